@@ -1,0 +1,27 @@
+"""The `occ` command. Each subcommand parses, calls one function and prints; it imports that function late."""
+
+import errno
+from typing import Any
+
+import click
+
+from occ import __version__
+from occ.errors import OccError
+
+
+class _PlainErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OccError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_PlainErrors)
+@click.version_option(__version__)
+def main() -> None:
+    """Learn what is normal, then flag what is not."""

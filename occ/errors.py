@@ -1,0 +1,34 @@
+"""Errors whose message is meant for the user: it names the cause and the fix."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class OccError(ValueError):
+    """Bad input or set-up. The command prints the message as one line, with no traceback."""
+
+
+class NotApplicable(OccError):
+    """A method cannot run on these rows. Studies store it as a skip, with its reason."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> OccError:
+    choices = sorted(known)
+    close = difflib.get_close_matches(name.lower(), choices, n=1)
+    if close:
+        return OccError(f"Unknown {kind} {name!r}. Did you mean {close[0]!r}?")
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    advice = f"Choose from: {listed}." if choices else "There are none yet."
+    return OccError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise OccError(
+            f"This needs {module}, which comes with the extra {extra!r}. "
+            f"In the checkout, run: pip install '.[{extra}]'"
+        ) from error
