@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from occ import __version__
+from occ.cli import datasets, studies
 from occ.errors import OccError
 
 
@@ -25,3 +26,8 @@ class _PlainErrors(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Learn what is normal, then flag what is not."""
+
+
+main.add_command(studies.run)
+main.add_command(studies.results)
+main.add_command(datasets.datasets)

@@ -1,0 +1,1 @@
+"""Datasets: the catalogue, the stored ones, and readers of users' files."""

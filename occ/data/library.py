@@ -1,0 +1,122 @@
+"""Every dataset by name: catalogued, bundled with scikit-learn, or added by the user."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from occ.data.catalogue import BUNDLED, Entry, catalogue, fetch
+from occ.data.dataset import Dataset
+from occ.errors import OccError, unknown_name
+from occ.files import checked_name, home
+
+COLLECTIONS = ("real", "synthetic", "text", "bundled", "user")
+PREPARATION = 1  # raise it when a recipe changes, so that prepared files are made again
+
+
+def _user_path(name: str) -> Path:
+    return home("datasets", "user") / f"{checked_name('dataset', name)}.npz"
+
+
+def _prepared_path(name: str) -> Path:
+    return home("datasets", "prepared") / f"{name}.{PREPARATION}.npz"
+
+
+def collections() -> dict[str, str]:
+    """Each dataset's collection."""
+    names = {name: entries[0].collection for name, entries in catalogue().items()} | dict.fromkeys(
+        BUNDLED, "bundled"
+    )
+    return names | {path.stem: "user" for path in sorted(home("datasets", "user").glob("*.npz"))}
+
+
+def expand_names(names: Iterable[str]) -> list[str]:
+    """Dataset names from names of datasets, collections, and the source `delft`."""
+    known = collections()
+    expanded = []
+    for name in names:
+        members = [other for other, collection in known.items() if name in (other, collection)]
+        members = members or [other for other, entries in catalogue().items() if entries[0].source == name]
+        if not members and name not in COLLECTIONS:
+            raise unknown_name("dataset", name, [*known, *COLLECTIONS])
+        expanded += members
+    return list(dict.fromkeys(expanded))
+
+
+def describe_datasets() -> list[dict[str, object]]:
+    """A line for each dataset. Nothing is fetched, so catalogued shapes are those of the files."""
+    lines = []
+    for name, collection in collections().items():
+        if collection == "user":
+            dataset = Dataset.load(_user_path(name))
+            shape, ready = (*dataset.rows.shape, len(dataset.classes)), True
+        elif collection == "bundled":
+            shape, ready = BUNDLED[name][1:], True
+        else:
+            entries = catalogue()[name]
+            shape = (sum(int(entry.rows) for entry in entries), entries[0].columns, entries[0].classes)
+            ready = _prepared_path(name).exists()
+        facts = dict(zip(("rows", "columns", "classes"), shape, strict=True))
+        lines.append({"name": name, "collection": collection, **facts, "ready": "yes" if ready else "no"})
+    return lines
+
+
+def load_dataset(name: str) -> Dataset:
+    """Fetches and prepares the dataset on first use."""
+    collection = collections().get(name)
+    if collection is None:
+        raise unknown_name("dataset", name, collections())
+    if collection == "user":
+        return Dataset.load(_user_path(name))
+    path = _prepared_path(name)
+    if path.exists():
+        try:
+            return Dataset.load(path)
+        except OccError:
+            pass  # it can be made again from the checked file
+    dataset = _bundled(name) if collection == "bundled" else _catalogued(catalogue()[name])
+    dataset.save(path)
+    return dataset
+
+
+def save_user_dataset(dataset: Dataset, replace_existing: bool = False) -> Dataset:
+    """Stores it under its name, a table without its repeated rows, and returns what was stored."""
+    path, taken = _user_path(dataset.name), collections().get(dataset.name)
+    if taken not in (None, "user") or dataset.name in (*COLLECTIONS, "delft"):
+        raise OccError(
+            f"{dataset.name!r} already names a built-in dataset or collection. Choose another name."
+        )
+    if taken and not replace_existing:
+        raise OccError(f"A dataset named {dataset.name!r} exists. Choose another name, or pass --replace.")
+    stored = replace(
+        dataset if dataset.is_text else dataset.without_copies(), collection="user", source=dataset.name
+    )
+    stored.save(path)
+    return stored
+
+
+def _bundled(name: str) -> Dataset:
+    import sklearn.datasets
+
+    bunch = getattr(sklearn.datasets, BUNDLED[name][0])()
+    classes = tuple(map(str, bunch.target_names))
+    return Dataset(
+        name, bunch.data.astype(float), bunch.target, classes, None, "bundled", name
+    ).without_copies()
+
+
+def _catalogued(entries: list[Entry]) -> Dataset:
+    from scipy.io import loadmat
+
+    first = entries[0]
+    if first.collection == "text":
+        from occ.data.corpora import read_corpus
+
+        return read_corpus(first.dataset, [fetch(entry) for entry in entries])
+    record = loadmat(fetch(first))["data"][0, 0]  # a PRTools dataset
+    numbers, labels = np.unique(record["nlab"].ravel().astype(int), return_inverse=True)
+    rows = np.ascontiguousarray(record["data"], float)
+    inlier_class = None if first.inlier_class == "each" else first.inlier_class
+    classes = tuple(map(str, numbers))
+    return Dataset(first.dataset, rows, labels, classes, inlier_class, first.collection, first.source)

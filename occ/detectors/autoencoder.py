@@ -1,0 +1,110 @@
+"""Auto-encoder with one hidden layer (Japkowicz et al. 1995; Marques et al. 2023, section 3.1.3)."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from occ.detectors.network_base import NetworkDetector, stacked, unstacked
+from occ.geometry import Queries
+
+VALIDATION_SHARE = 0.15
+
+
+def _initial_weights(columns: int, hidden: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The encoder and the decoder, a row for each hidden unit. The encoder's last column is its bias."""
+    rng = np.random.default_rng([seed, hidden])
+    limit = np.sqrt(6 / (columns + hidden))
+    return rng.uniform(-limit, limit, (hidden, columns + 1)), rng.uniform(-limit, limit, (hidden, columns))
+
+
+class AutoEncoder(NetworkDetector):
+    """The squared reconstruction error, in the columns' own units, of a tanh layer of `hidden` units.
+
+    Columns are mapped to [-1, 1]. Full-batch L-BFGS, in place of the authors' BFGS, runs until the error
+    is 1e-5, or has failed six times to improve on a held-out 15% of the rows; the best weights are kept.
+    """
+
+    def __init__(
+        self,
+        hidden: int = 10,
+        epochs: int = 1000,
+        device: str = "cpu",
+        rejection: float = 0.05,
+        random_state: int | None = 0,
+    ) -> None:
+        self.hidden = hidden
+        self.epochs = epochs
+        self.device = device
+        self.rejection = rejection
+        self.random_state = random_state
+
+    @classmethod
+    def _train(cls, models: Sequence[Self], rows: np.ndarray, seed: int, device: Any) -> None:
+        import torch
+
+        from occ.detectors.stacked_lbfgs import minimise_stacked
+
+        count, columns = rows.shape
+        shuffled = np.c_[2 * np.random.default_rng(seed).permutation(rows) - 1, np.ones(count)]
+        inputs = stacked([shuffled.T], device)[0]
+        trained = count - int(VALIDATION_SHARE * count)
+        # Without rows to hold out, the training error stands in for the held-out one.
+        checked = slice(trained if trained < count else 0, count)
+        encoders, decoders = zip(
+            *(_initial_weights(columns, model.hidden, seed) for model in models), strict=True
+        )
+        hidden = max(model.hidden for model in models)
+        sizes = [hidden * (columns + 1), hidden * columns, columns]
+
+        def layers(weights: Any) -> tuple[Any, Any, Any]:
+            encoder, decoder, bias = weights.split(sizes, dim=1)
+            return encoder.unflatten(1, (hidden, -1)), decoder.unflatten(1, (hidden, -1)), bias[:, :, None]
+
+        def evaluate(weights: Any) -> tuple[Any, Any, Any]:
+            encoder, decoder, bias = layers(weights)
+            codes = (encoder.reshape(-1, columns + 1) @ inputs).tanh_().unflatten(0, (-1, hidden))
+            errors = (bias - inputs[:-1]).baddbmm_(decoder.mT, codes)
+            by_row = errors.square().mean(dim=1)
+            errors[:, :, trained:] = 0
+            slopes = torch.ops.aten.tanh_backward(decoder @ errors, codes)
+            parts = [slopes.flatten(0, 1) @ inputs.T, codes @ errors.mT, errors.sum(dim=2)]
+            gradient = torch.cat([part.view(len(weights), -1) for part in parts], dim=1)
+            return (
+                by_row[:, :trained].mean(1),
+                gradient.mul_(2 / (trained * columns)),
+                by_row[:, checked].mean(1),
+            )
+
+        biases = inputs[:-1].mean(dim=1).expand(len(models), -1)
+        start = torch.cat(
+            [stacked(encoders, device).flatten(1), stacked(decoders, device).flatten(1), biases], 1
+        )
+        best, curves = minimise_stacked(evaluate, start, models[0].epochs)
+        shapes = [
+            [array.shape for array in encoders],
+            [array.shape for array in decoders],
+            [(columns, 1)] * len(best),
+        ]
+        learned = zip(*map(unstacked, layers(best), shapes), strict=True)
+        for model, (encoder, decoder, bias), curve in zip(models, learned, curves, strict=True):
+            model.encoder_, model.decoder_, model.bias_, model.loss_curve_ = (
+                encoder,
+                decoder,
+                bias[:, 0],
+                curve,
+            )
+
+    @classmethod
+    def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
+        scores = np.empty((len(models), queries.count))
+        low, span = models[0].low_, models[0].span_
+        for part, rows in queries.dense_blocks(width=256):
+            mapped = 2 * (rows - low) / span - 1
+            for position, model in enumerate(models):
+                codes = np.tanh(mapped @ model.encoder_[:, :-1].T + model.encoder_[:, -1])
+                errors = codes @ model.decoder_
+                errors += model.bias_
+                errors -= mapped
+                scores[position, part] = np.square(errors, out=errors) @ (span / 2) ** 2
+        return scores

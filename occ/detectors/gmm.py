@@ -1,0 +1,60 @@
+"""Gaussian mixture (Marques et al. 2023, section 3.1.1)."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from occ.detectors.base import Detector, Grid, fixed_seed
+from occ.detectors.mixture import fit_mixture, nearest_component
+from occ.geometry import Geometry, Queries
+
+
+class GMM(Detector):
+    """The smallest squared Mahalanobis distance to any component, as in the authors' code.
+
+    EM with full covariances starts from k-means++ seeds. `ridge` is added to every variance; it is
+    absolute, so it swamps columns on a much smaller scale.
+    """
+
+    whole_settings = {"components": 1, "max_iterations": 1}
+    positive_settings = ("ridge",)
+
+    def __init__(
+        self,
+        components: int = 1,
+        ridge: float = 0.01,
+        max_iterations: int = 1000,
+        rejection: float = 0.05,
+        random_state: int | None = 0,
+    ) -> None:
+        self.components = components
+        self.ridge = ridge
+        self.max_iterations = max_iterations
+        self.rejection = rejection
+        self.random_state = random_state
+
+    def grid(self, geometry: Geometry) -> Grid:
+        return {"components": list(range(1, min(25, max(1, geometry.count - 1)) + 1))}
+
+    def rows_needed(self) -> int:
+        return self.components + 1
+
+    @classmethod
+    def _learn_together(cls, models: Sequence[Self], geometry: Geometry) -> None:
+        centre = geometry.dense.mean(axis=0)
+        centred = geometry.dense - centre
+        for model in models:
+            model.centre_ = centre
+            model.mixture_ = fit_mixture(
+                centred, model.components, model.ridge, model.max_iterations, fixed_seed(model.random_state)
+            )
+
+    @classmethod
+    def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
+        scores = np.empty((len(models), queries.count))
+        for part, rows in queries.dense_blocks(width=256):
+            columns = np.ascontiguousarray((rows - models[0].centre_).T)
+            for position, model in enumerate(models):
+                scores[position, part] = nearest_component(columns, model.mixture_)
+        return scores

@@ -1,0 +1,32 @@
+"""ROC AUC, adjusted precision at n and MCC (Marques et al. 2023, section 5.4). Outliers are positive."""
+
+import numpy as np
+
+
+def roc_auc(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> float:
+    """Ties count one half. Undefined (NaN) where only one class is present."""
+    inliers, outliers = np.sort(outlier_scores[~is_outlier]), outlier_scores[is_outlier]
+    if not len(inliers) or not len(outliers):
+        return np.nan
+    below = inliers.searchsorted(outliers, "left").sum() + inliers.searchsorted(outliers, "right").sum()
+    return float(below / (2 * len(inliers) * len(outliers)))
+
+
+def adjusted_precision(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> float:
+    """Precision among the top n, n being the number of outliers. A tie at the cut gets its expected share."""
+    n = int(is_outlier.sum())
+    if n in (0, len(is_outlier)):
+        return np.nan
+    cut = np.partition(outlier_scores, -n)[-n]
+    above = outlier_scores > cut
+    hits = is_outlier[above].sum() + (n - above.sum()) * is_outlier[outlier_scores == cut].mean()
+    chance = n / len(is_outlier)
+    return float((hits / n - chance) / (1 - chance))
+
+
+def mcc(flagged: np.ndarray, is_outlier: np.ndarray) -> np.ndarray:
+    """Matthews' correlation along the last axis of `flagged`; 0 where it is undefined."""
+    flagged_share, outlier_share = flagged.mean(axis=-1), is_outlier.mean()
+    covariance = (flagged & is_outlier).mean(axis=-1) - flagged_share * outlier_share
+    scale = np.sqrt(flagged_share * (1 - flagged_share) * outlier_share * (1 - outlier_share))
+    return np.where(scale > 0, covariance / np.where(scale > 0, scale, 1.0), 0.0)

@@ -1,0 +1,153 @@
+"""A study's results as one table, with its ensembles. It only reads units, and works on an unfinished study."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from occ.metrics import adjusted_precision, roc_auc
+from occ.study.store import MEASURES, Study, finished, read_table, unit_path, write_table
+
+ENSEMBLES = ("rrf_all", "rrf_selected")
+OUTCOME = ["params", *MEASURES, "seconds", "loss", "status", "reason"]
+SPLIT_FACTS = ["scenario", "source", "dataset", "dataset_hash", "task", "repeat", "train_rows", "columns"]
+SUMMARY_SCHEMA = pa.schema(
+    [("split", pa.int64()), ("units", pa.int64()), ("detector", pa.string()), ("criterion", pa.string())]
+    + [(name, pa.string() if name in ("params", "status", "reason") else pa.float64()) for name in OUTCOME]
+)
+
+
+def _ensemble_rows(criterion: str, members: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    from occ.ensemble.fusion import above_average, fuse_batch
+
+    chosen = {"rrf_all": members}
+    if criterion != "fixed" and members:
+        kept = above_average(np.array([member["loss"] for member in members]))
+        chosen["rrf_selected"] = [member for member, keep in zip(members, kept, strict=True) if keep]
+    rows = []
+    for name in ENSEMBLES[: 1 if criterion == "fixed" else 2]:
+        row: dict[str, Any] = {"detector": name, "criterion": criterion}
+        if len(members) < 2:
+            rows.append(row | {"status": "skipped", "reason": "Fewer than two members have results."})
+            continue
+        scores = fuse_batch(np.array([member["outlier_score"] for member in chosen[name]]))
+        is_outlier = np.array(members[0]["is_outlier"])
+        row["params"] = json.dumps({"members": [member["detector"] for member in chosen[name]]})
+        row["roc_auc"], row["adjusted_precision"] = (
+            roc_auc(scores, is_outlier),
+            adjusted_precision(scores, is_outlier),
+        )
+        rows.append(
+            row | {"seconds": sum(member["seconds"] for member in members), "status": "ok", "reason": ""}
+        )
+    return rows
+
+
+def _ensemble_members(study: Study) -> dict[str, list[str]]:
+    """The planned members under each criterion that has two or more."""
+    members: dict[str, list[str]] = {}
+    for entry in study.spec.detectors:
+        for criterion in study.spec.criteria_of(entry) if entry.in_ensembles else ():
+            members.setdefault(criterion, []).append(entry.name)
+    return {criterion: names for criterion, names in members.items() if len(names) > 1}
+
+
+def _summarise(split: int, keys: list[str], members: dict[str, list[str]]) -> list[dict[str, Any]]:
+    rows, read = [], 0
+    for key in keys:
+        table = read_table(unit_path(key), ["detector", "criterion", *OUTCOME, "outlier_score", "is_outlier"])
+        if table is None:
+            unit_path(key).unlink(missing_ok=True)  # damaged within, so the next run must compute it
+            continue
+        read += 1
+        for place, row in enumerate(table.drop_columns(["outlier_score", "is_outlier"]).to_pylist()):
+            if row["status"] == "ok":
+                for name in ("outlier_score", "is_outlier"):
+                    row[name] = table[name][place].values.to_numpy(zero_copy_only=False)
+            rows.append(row)
+    ensembles = []
+    for criterion, names in members.items():
+        ready = [row for row in rows if (row["criterion"], row["status"]) == (criterion, "ok")]
+        ensembles += _ensemble_rows(criterion, [row for row in ready if row["detector"] in names])
+    return [
+        {name: row.get(name) for name in SUMMARY_SCHEMA.names} | {"split": split, "units": read}
+        for row in rows + ensembles
+    ]
+
+
+def _stored_rows(study: Study, done: pd.DataFrame, progress: Callable[[list], Iterable]) -> pd.DataFrame:
+    """The summary of each split, read again only where its number of finished units has changed."""
+    path = study.folder / f"{study.plan_id}.summary.parquet"
+    cached = read_table(path)
+    summary = (SUMMARY_SCHEMA.empty_table() if cached is None else cached).to_pandas()
+    summary = summary[summary["units"] == summary["split"].map(done["split"].value_counts())]
+    stale = list(done[~done["split"].isin(summary["split"])].groupby("split")["key"].agg(list).items())
+    if stale:
+        members = _ensemble_members(study)
+        fresh = [
+            pa.Table.from_pylist(_summarise(split, keys, members), SUMMARY_SCHEMA)
+            for split, keys in progress(stale)
+        ]
+        table = pa.concat_tables(
+            [pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False), *fresh]
+        )
+        write_table(path, table.combine_chunks())
+        summary = table.to_pandas()
+    return summary.drop(columns="units")
+
+
+def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> pd.DataFrame:
+    """A row for every planned (split, detector, criterion) and ensemble, whether it has a result or not.
+
+    `status` is ok, skipped, failed or missing, and `reason` says why. `key` names the unit; an ensemble has
+    none, and is missing until all its members have been tried. `progress` wraps the list of splits to read.
+    """
+    units, spec = study.units, study.spec
+    is_done = finished(units["key"])
+    failure = units["key"].map(study.failures()).astype("str").where(~is_done)
+    planned = pd.DataFrame(
+        [(entry.name, criterion) for entry in spec.detectors for criterion in spec.criteria_of(entry)],
+        columns=["detector", "criterion"],
+    )
+    expected = [units[["split", "detector", "key"]].assign(failure=failure).merge(planned, on="detector")]
+    awaited = units[~is_done & failure.isna()]
+    splits = units.drop_duplicates("split")[["split", *SPLIT_FACTS]]
+    stored = _stored_rows(study, units[is_done], progress)
+    for criterion, names in _ensemble_members(study).items():
+        early = stored["split"].isin(awaited.loc[awaited["detector"].isin(names), "split"])
+        stored = stored[~(early & (stored["criterion"] == criterion) & stored["detector"].isin(ENSEMBLES))]
+        # An ensemble exists only in the repeats that all its members run.
+        repeats = min(spec.detector(name).repeats or spec.repeats for name in names)
+        for name in ENSEMBLES[: 1 if criterion == "fixed" else 2]:
+            expected.append(
+                splits.loc[splits["repeat"] < repeats, ["split"]].assign(detector=name, criterion=criterion)
+            )
+    table = pd.concat(expected).sort_values("split", kind="stable")
+    table = table.merge(stored, how="left", on=["split", "detector", "criterion"]).merge(splits, on="split")
+    failure = table.pop("failure")
+    table["status"] = table["status"].fillna("missing").mask(failure.notna(), "failed")
+    table["reason"] = table["reason"].fillna(failure).fillna("")
+    table["params"] = table["params"].fillna("")
+    return table[[*SPLIT_FACTS, "detector", "criterion", *OUTCOME, "key", "split"]]
+
+
+def source_means(results: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """The measure averaged over repeats, then over a source's tasks: the figure that is ranked and compared."""
+    cell = ["scenario", "criterion", "detector", "source"]
+    by_task = results.groupby([*cell, "dataset", "task"], sort=False)[measure].mean()
+    return by_task.groupby(cell, sort=False).mean().reset_index()
+
+
+def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
+    """Mean ROC AUC over sources: a row for each (scenario, detector), and a column for each criterion."""
+    means = (
+        source_means(results, "roc_auc")
+        .groupby(["scenario", "detector", "criterion"])["roc_auc"]
+        .mean()
+        .unstack()
+    )
+    order = pd.DataFrame({"best": -means.max(axis=1)}).sort_values(["scenario", "best"], kind="stable").index
+    return means.loc[order]

@@ -1,0 +1,180 @@
+"""Runs units in worker processes. A unit that crashes, hangs or takes too much memory fails alone."""
+
+import contextlib
+import json
+import os
+import selectors
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from joblib import cpu_count
+
+from occ.errors import OccError
+from occ.study.spec import StudySpec
+from occ.study.store import Study, finished, unit_path
+
+THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+WATCH_SECONDS = 0.25
+SHARD_SECONDS = 60
+MAX_SHARDS = 1000  # Airflow maps over at most 1024 items
+
+Unit = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tally:
+    computed: int
+    reused: int
+    failed: int
+
+
+class _Worker:
+    def __init__(self, spec: StudySpec) -> None:
+        self.spec = spec
+        # One thread each: results then do not depend on the number of jobs. Its own session keeps Ctrl-C away.
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "occ.study.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | dict.fromkeys(THREAD_SETTINGS, "1"),
+            start_new_session=True,
+        )
+        assert self.process.stdin and self.process.stdout
+        self.requests, self.answers = self.process.stdin, self.process.stdout
+        self.unit: Unit | None = None
+        self.queue: deque[Unit] = deque()
+        self.send(spec.model_dump())
+
+    def send(self, message: dict[str, Any]) -> None:
+        self.since = time.monotonic()
+        with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its answer is read
+            print(json.dumps(message), file=self.requests, flush=True)
+
+    def overrun(self) -> str | None:
+        if self.unit is None:
+            return None
+        if time.monotonic() - self.since > self.spec.unit_seconds:
+            return f"It ran for over {self.spec.unit_seconds:g} s. Raise unit_seconds if that is expected."
+        with contextlib.suppress(psutil.Error):
+            if psutil.Process(self.process.pid).memory_info().rss > self.spec.unit_gigabytes * 2**30:
+                return (
+                    f"It took over {self.spec.unit_gigabytes:g} GB. Raise unit_gigabytes if that is expected."
+                )
+        return None
+
+    def stop(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(BrokenPipeError):
+            self.process.communicate()
+
+
+def compute_units(
+    spec: StudySpec, units: pd.DataFrame, jobs: int | None = None, path_of: Callable[[str], Path] = unit_path
+) -> Iterator[tuple[Unit, str | None]]:
+    """Yields each unit as it ends, with None or why it failed. The dearest splits start first."""
+    groups: dict[int, deque[Unit]] = {}
+    for unit in units.to_dict("records"):
+        groups.setdefault(unit["split"], deque()).append(unit)
+    splits = sorted(groups.values(), key=lambda group: sum(unit["cost"] for unit in group))
+    workers: list[_Worker] = []
+    selector = selectors.DefaultSelector()
+
+    def hire() -> _Worker:
+        workers.append(_Worker(spec))
+        selector.register(workers[-1].answers, selectors.EVENT_READ, workers[-1])
+        return workers[-1]
+
+    def dismiss(worker: _Worker) -> None:
+        selector.unregister(worker.answers)
+        workers.remove(worker)
+        worker.stop()
+
+    def assign(worker: _Worker) -> None:
+        if not worker.queue and splits:
+            worker.queue = splits.pop()
+        busiest = max(workers, key=lambda other: len(other.queue))
+        if not busiest.queue:
+            return dismiss(worker)
+        worker.unit = worker.queue.popleft() if worker.queue else busiest.queue.pop()
+        worker.send(worker.unit | {"path": str(path_of(worker.unit["key"]))})
+
+    try:
+        for _ in range(min(jobs or cpu_count(), len(units))):
+            hire()
+        while workers:
+            answered = [key.data for key, _ in selector.select(WATCH_SECONDS)]
+            for worker in list(workers):
+                unit = worker.unit
+                if worker in answered and (line := worker.answers.readline()):
+                    answer = json.loads(line)
+                    if "fatal" in answer:
+                        raise OccError(
+                            f"{answer['fatal']} Free some space and run again; finished work is kept."
+                        )
+                    assign(worker)
+                    if unit is not None:
+                        yield unit, answer.get("failure")
+                elif reason := (_death(worker) if worker in answered else worker.overrun()):
+                    if unit is None:
+                        raise OccError(f"A worker could not start. {reason} Check the installation.")
+                    dismiss(worker)
+                    if splits or worker.queue:
+                        hire().queue = worker.queue
+                    yield unit, reason
+    finally:
+        for worker in list(workers):
+            dismiss(worker)
+        selector.close()
+
+
+def _death(worker: _Worker) -> str:
+    code = worker.process.wait()
+    return (
+        "Its process was killed, perhaps for lack of memory."
+        if code == -9
+        else f"Its process ended with {code}."
+    )
+
+
+def pending_units(study: Study) -> pd.DataFrame:
+    return study.units[~finished(study.units["key"])]
+
+
+def run_units(
+    study: Study,
+    units: pd.DataFrame | None = None,
+    jobs: int | None = None,
+    on_unit: Callable[[Unit, str | None], None] | None = None,
+) -> Tally:
+    """Computes those of `units` (by default, the whole plan) that are not stored yet."""
+    units = study.units if units is None else units
+    pending, failed = units[~finished(units["key"])], 0
+    for unit, failure in compute_units(study.spec, pending, jobs):
+        study.set_failure(unit["key"], failure)
+        failed += failure is not None
+        if on_unit:
+            on_unit(unit, failure)
+    return Tally(len(pending) - failed, len(units) - len(pending), failed)
+
+
+def shard_numbers(units: pd.DataFrame, count: int | None = None) -> pd.Series:
+    """Each unit's shard. Splits stay whole, and shards are balanced by cost, a minute or more each."""
+    costs = units.groupby("split")["cost"].sum().sort_values(ascending=False, kind="stable")
+    loads = np.zeros(
+        count or int(np.clip(costs.sum() // SHARD_SECONDS, 1, min(MAX_SHARDS, max(1, len(costs)))))
+    )
+    shards = {}
+    for split, cost in costs.items():
+        shards[split] = lightest = int(loads.argmin())
+        loads[lightest] += cost
+    return units["split"].map(shards)

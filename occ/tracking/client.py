@@ -1,0 +1,74 @@
+"""The connection to MLflow: MLFLOW_TRACKING_URI, or an embedded SQLite store under OCC_HOME."""
+
+import logging
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from occ.errors import OccError
+from occ.files import atomic_path, home
+
+QUIET_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # By default a server that is down is waited on for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+}
+
+
+def embedded_store() -> str:
+    """The URI of the embedded store, migrated under a lock: two first uses at once would ruin the file."""
+    folder = home("mlflow")
+    database, marker = folder / "mlflow.db", folder / "migrated"
+    with FileLock(folder / "migration.lock"):
+        if not database.exists():
+            with atomic_path(database) as scratch:  # a first migration that is cut short leaves nothing
+                _migrate(scratch)
+        elif not marker.exists() or marker.read_text() != version("mlflow"):
+            _migrate(database)
+        marker.write_text(version("mlflow"))
+    return f"sqlite:///{database}"
+
+
+def _migrate(database: Path) -> None:
+    command = [sys.executable, "-m", "mlflow", "db", "upgrade", f"sqlite:///{database}"]
+    done = subprocess.run(command, env=QUIET_SETTINGS | dict(os.environ), capture_output=True, text=True)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise OccError(f"Cannot set up the MLflow store in {database.parent}: {cause}")
+
+
+def connect() -> Any:
+    """An MlflowClient."""
+    for name, value in QUIET_SETTINGS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or embedded_store()
+    return MlflowClient(uri, registry_uri=uri)
+
+
+def experiment_id(client: Any, name: str) -> str:
+    """Makes the experiment on first use, and restores it if it was deleted."""
+    with FileLock(home("mlflow") / "experiments.lock"):
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            # Left alone, a database store would put artifacts under the working directory.
+            direct = not client.tracking_uri.startswith(("http://", "https://"))
+            location = home("mlflow", "artifacts").as_uri() if direct else None
+            return client.create_experiment(
+                name, location, {"mlflow.experimentKind": "custom_model_development"}
+            )
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id

@@ -1,0 +1,1 @@
+"""Whole jobs, as the command and the DAGs both call them."""
