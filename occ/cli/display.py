@@ -38,26 +38,17 @@ def print_plan(units: pd.DataFrame, jobs: int | None) -> None:
 
     left = ~finished(units["key"])
     work = units.assign(units=1, left=left, cost=units["cost"] * left)
-    sums = (
-        work.groupby(["scenario", "detector"], sort=False)[["units", "left", "cost"]]
-        .sum()
-        .sort_index(level=0)
-    )
-    rows = [
-        (*names, f"{count:,}", f"{todo:,}", duration(cost)) for names, count, todo, cost in sums.itertuples()
-    ]
+    sums = work.groupby(["scenario", "detector"], sort=False)[["units", "left", "cost"]].sum().sort_index(level=0)
+    rows = [(*names, f"{count:,}", f"{todo:,}", duration(cost)) for names, count, todo, cost in sums.itertuples()]
     _print_table("Planned units", ["scenario", "detector", "units", "to compute", "estimated"], rows, names=2)
     cost, jobs = work["cost"].sum(), jobs or cpu_count()
-    print(
-        f"{len(units):,} units, {left.sum():,} to compute: roughly {duration(cost / jobs)} with {jobs} jobs."
-    )
+    print(f"{len(units):,} units, {left.sum():,} to compute: roughly {duration(cost / jobs)} with {jobs} jobs.")
 
 
 def print_leaderboard(board: pd.DataFrame) -> None:
     for scenario, part in board.groupby(level="scenario"):
         rows = [
-            (names[1], *("-" if pd.isna(x) else f"{x:.3f}" for x in values))
-            for names, *values in part.itertuples()
+            (names[1], *("-" if pd.isna(x) else f"{x:.3f}" for x in values)) for names, *values in part.itertuples()
         ]
         _print_table(f"{scenario}: mean ROC AUC by criterion", ["detector", *part.columns], rows, names=1)
 
@@ -76,9 +67,7 @@ def unit_progress(pending: pd.DataFrame) -> Iterator[Callable[[dict[str, Any], s
     total, count, spent = pending["cost"].sum(), 0, 0.0
     started = logged = time.monotonic()
     hidden = not messages.is_terminal or pending.empty
-    with Progress(
-        BarColumn(), TextColumn("{task.description}"), console=messages, disable=hidden
-    ) as progress:
+    with Progress(BarColumn(), TextColumn("{task.description}"), console=messages, disable=hidden) as progress:
         bar = progress.add_task(f"0 of {len(pending):,} units, starting", total=total)
 
         def on_unit(unit: dict[str, Any], failure: str | None) -> None:

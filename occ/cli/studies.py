@@ -19,9 +19,7 @@ def _listed(context: click.Context, option: click.Parameter, value: str | None) 
 @click.option("--datasets", callback=_listed, help="Datasets or collections, with commas.")
 @click.option("--detectors", callback=_listed, help="Detector ids, with commas.")
 @click.option("--criteria", callback=_listed, help="Of sds, perturbation, uniform, cv and fixed.")
-@click.option(
-    "--scenarios", callback=_listed, help="Of type1 to type3, text_multi, text_single and text_semi."
-)
+@click.option("--scenarios", callback=_listed, help="Of type1 to type3, text_multi, text_single and text_semi.")
 @click.option("--repeats", type=int, help="Random splits of each task.")
 @click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
 @click.option("--dry-run", is_flag=True, help="Show the units and their estimated cost, and stop.")
@@ -43,9 +41,7 @@ def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
     planned = save_study(spec, units)
     with display.unit_progress(pending_units(planned)) as on_unit:
         tally = run_units(planned, jobs=jobs, on_unit=on_unit)
-    click.echo(
-        f"{tally.computed:,} units computed, {tally.reused:,} reused, {tally.failed:,} failed.", err=True
-    )
+    click.echo(f"{tally.computed:,} units computed, {tally.reused:,} reused, {tally.failed:,} failed.", err=True)
     display.print_leaderboard(leaderboard(study_results(planned, display.reading_progress)))
 
 

@@ -65,9 +65,7 @@ def fetch(entry: Entry) -> Path:
         return entry.path
     mirror = os.environ.get("OCC_DATA_MIRROR")
     origin = str(Path(mirror).expanduser() / entry.file) if mirror else entry.url
-    advice = (
-        "Check OCC_DATA_MIRROR." if mirror else "Try again, or set OCC_DATA_MIRROR to a folder of the files."
-    )
+    advice = "Check OCC_DATA_MIRROR." if mirror else "Try again, or set OCC_DATA_MIRROR to a folder of the files."
     with atomic_path(entry.path) as scratch:
         try:
             if mirror:
@@ -78,7 +76,5 @@ def fetch(entry: Entry) -> Path:
             cause = error.strerror if mirror else type(error).__name__
             raise OccError(f"Cannot fetch {entry.dataset} from {origin} ({cause}). {advice}") from error
         if not is_intact(scratch):
-            raise OccError(
-                f"The file for {entry.dataset} from {origin} is corrupt: its hash differs. {advice}"
-            )
+            raise OccError(f"The file for {entry.dataset} from {origin} is corrupt: its hash differs. {advice}")
     return entry.path

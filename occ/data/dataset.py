@@ -60,9 +60,7 @@ class Dataset:
         return replace(self, rows=self.rows[first], labels=self.labels[first])
 
     def save(self, path: Path) -> None:
-        facts = {
-            name: getattr(self, name) for name in ("name", "classes", "inlier_class", "collection", "source")
-        }
+        facts = {name: getattr(self, name) for name in ("name", "classes", "inlier_class", "collection", "source")}
         header = json.dumps({"format": FORMAT_VERSION, "shape": self.rows.shape, **facts})
         with atomic_path(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, header=header, **self._arrays())
@@ -74,15 +72,11 @@ class Dataset:
                 arrays = dict(stored)
             facts = json.loads(arrays["header"].item())
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise OccError(
-                f"The stored dataset {path} is damaged. Delete it, and add or fetch it again."
-            ) from error
+            raise OccError(f"The stored dataset {path} is damaged. Delete it, and add or fetch it again.") from error
         if (version := facts.pop("format")) != FORMAT_VERSION:
             raise OccError(f"{path} has format {version}, and this occ reads {FORMAT_VERSION}. Upgrade occ.")
         shape = tuple(facts.pop("shape"))
         if "rows" not in arrays:
             parts = arrays["counts"], arrays["terms"], arrays["starts"].astype(np.int32)
             arrays["rows"] = sparse.csr_array(parts, shape)
-        return cls(
-            rows=arrays["rows"], labels=arrays["labels"], **facts | {"classes": tuple(facts["classes"])}
-        )
+        return cls(rows=arrays["rows"], labels=arrays["labels"], **facts | {"classes": tuple(facts["classes"])})

@@ -25,9 +25,7 @@ def _prepared_path(name: str) -> Path:
 
 def collections() -> dict[str, str]:
     """Each dataset's collection."""
-    names = {name: entries[0].collection for name, entries in catalogue().items()} | dict.fromkeys(
-        BUNDLED, "bundled"
-    )
+    names = {name: entries[0].collection for name, entries in catalogue().items()} | dict.fromkeys(BUNDLED, "bundled")
     return names | {path.stem: "user" for path in sorted(home("datasets", "user").glob("*.npz"))}
 
 
@@ -84,14 +82,10 @@ def save_user_dataset(dataset: Dataset, replace_existing: bool = False) -> Datas
     """Stores it under its name, a table without its repeated rows, and returns what was stored."""
     path, taken = _user_path(dataset.name), collections().get(dataset.name)
     if taken not in (None, "user") or dataset.name in (*COLLECTIONS, "delft"):
-        raise OccError(
-            f"{dataset.name!r} already names a built-in dataset or collection. Choose another name."
-        )
+        raise OccError(f"{dataset.name!r} already names a built-in dataset or collection. Choose another name.")
     if taken and not replace_existing:
         raise OccError(f"A dataset named {dataset.name!r} exists. Choose another name, or pass --replace.")
-    stored = replace(
-        dataset if dataset.is_text else dataset.without_copies(), collection="user", source=dataset.name
-    )
+    stored = replace(dataset if dataset.is_text else dataset.without_copies(), collection="user", source=dataset.name)
     stored.save(path)
     return stored
 
@@ -101,9 +95,7 @@ def _bundled(name: str) -> Dataset:
 
     bunch = getattr(sklearn.datasets, BUNDLED[name][0])()
     classes = tuple(map(str, bunch.target_names))
-    return Dataset(
-        name, bunch.data.astype(float), bunch.target, classes, None, "bundled", name
-    ).without_copies()
+    return Dataset(name, bunch.data.astype(float), bunch.target, classes, None, "bundled", name).without_copies()
 
 
 def _catalogued(entries: list[Entry]) -> Dataset:

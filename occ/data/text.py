@@ -37,9 +37,7 @@ def learn_counts(texts: Iterable[str]) -> tuple[Any, list[str]]:
     frequency = Counter(term for tokens in documents for term in set(tokens))
     vocabulary = sorted(term for term, count in frequency.items() if count >= MIN_DOCUMENTS)
     if not vocabulary:
-        raise OccError(
-            "No word occurs in two documents, so the vocabulary is empty. Give more or longer texts."
-        )
+        raise OccError("No word occurs in two documents, so the vocabulary is empty. Give more or longer texts.")
     return count_terms(documents, {term: column for column, term in enumerate(vocabulary)}), vocabulary
 
 

@@ -34,9 +34,7 @@ def _sums_from_coordinates(columns: np.ndarray, queries: np.ndarray, weights: np
             total[column] = running
         moments = vectors @ vectors.T
         sums[0, i] = total @ total - weight.sum() + 2.0 * (longest @ total)
-        sums[1, i] = (
-            moments.ravel() @ moments.ravel() - weight @ weight + 2.0 * (longest @ (moments @ longest))
-        )
+        sums[1, i] = moments.ravel() @ moments.ravel() - weight @ weight + 2.0 * (longest @ (moments @ longest))
     return sums
 
 

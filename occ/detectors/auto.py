@@ -29,9 +29,7 @@ class Auto(Detector):
             self.centre_, scale = rows.mean(axis=0), rows.std(axis=0)
             self.scale_ = np.where(np.ptp(rows, axis=0) > 0, scale, 0.3 * np.median(scale) or 1.0)
             rows = (rows - self.centre_) / self.scale_
-            self.mixture_ = fit_mixture(
-                rows, int(np.clip(len(rows) // (20 * rows.shape[1]), 1, 5)), 0.01, 50, seed
-            )
+            self.mixture_ = fit_mixture(rows, int(np.clip(len(rows) // (20 * rows.shape[1]), 1, 5)), 0.01, 50, seed)
         self.view_ = Geometry(rows)
         raw = self._members(self.view_.itself)
         self.middle_, self.spread_ = np.median(raw, axis=1), raw.std(axis=1) + 1e-12
@@ -83,9 +81,7 @@ class Auto(Detector):
             rows, model.centre_, model.scale_ = arrays["rows"], arrays["centre"], arrays["scale"]
             model.mixture_ = Mixture(*(arrays[name] for name in Mixture._fields[:-1]), float(arrays["ridge"]))
         else:
-            rows = sparse.csr_array(
-                (arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"])
-            )
+            rows = sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
             model.mixture_ = None
         model.geometry_ = model.view_ = Geometry(rows)
         model.n_features_in_, model.training_scores_ = rows.shape[1], np.empty(0)

@@ -51,9 +51,7 @@ class AutoEncoder(NetworkDetector):
         trained = count - int(VALIDATION_SHARE * count)
         # Without rows to hold out, the training error stands in for the held-out one.
         checked = slice(trained if trained < count else 0, count)
-        encoders, decoders = zip(
-            *(_initial_weights(columns, model.hidden, seed) for model in models), strict=True
-        )
+        encoders, decoders = zip(*(_initial_weights(columns, model.hidden, seed) for model in models), strict=True)
         hidden = max(model.hidden for model in models)
         sizes = [hidden * (columns + 1), hidden * columns, columns]
 
@@ -77,9 +75,7 @@ class AutoEncoder(NetworkDetector):
             )
 
         biases = inputs[:-1].mean(dim=1).expand(len(models), -1)
-        start = torch.cat(
-            [stacked(encoders, device).flatten(1), stacked(decoders, device).flatten(1), biases], 1
-        )
+        start = torch.cat([stacked(encoders, device).flatten(1), stacked(decoders, device).flatten(1), biases], 1)
         best, curves = minimise_stacked(evaluate, start, models[0].epochs)
         shapes = [
             [array.shape for array in encoders],

@@ -29,9 +29,7 @@ def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Rows:
         rows = np.array(X, order="C", copy=reset or None)
         if max(rows.max(), -rows.min()) <= LARGEST_VALUE:
             return rows
-    rows = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C", copy=True
-    )
+    rows = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C", copy=True)
     if sparse.issparse(rows):
         rows = sparse.csr_array(rows)
         rows.sum_duplicates()

@@ -98,12 +98,9 @@ class DeepSVDD(NetworkDetector):
         scales = [(variance + EPSILON).rsqrt() for variance in variances]
         folded = [layers[0] * scales[0][:, :, None], layers[1] * scales[1][:, :, None], layers[2]]
         weights = [
-            unstacked(layer, [array.shape for array in arrays])
-            for layer, arrays in zip(folded, by_layer, strict=True)
+            unstacked(layer, [array.shape for array in arrays]) for layer, arrays in zip(folded, by_layer, strict=True)
         ]
-        offsets = [
-            unstacked(means[i] * scales[i], [array.shape[:1] for array in by_layer[i]]) for i in range(2)
-        ]
+        offsets = [unstacked(means[i] * scales[i], [array.shape[:1] for array in by_layer[i]]) for i in range(2)]
         for position, model in enumerate(models):
             model.weights_ = [layer[position] for layer in weights]
             model.offsets_ = [layer[position] for layer in offsets]

@@ -22,9 +22,7 @@ PROBE_ROWS = 8
 def pyod_class(name: str) -> type:
     import pyod.models
 
-    modules = {
-        module.name.replace("_", ""): module.name for module in pkgutil.iter_modules(pyod.models.__path__)
-    }
+    modules = {module.name.replace("_", ""): module.name for module in pkgutil.iter_modules(pyod.models.__path__)}
     key = name.lower().replace("_", "")
     if key not in modules:
         raise unknown_name("PyOD detector", name, modules.values())
@@ -65,11 +63,7 @@ class External(Detector):
         return clone(self).set_params(**settings)
 
     def seeded(self, seed: int) -> "External":
-        return (
-            self.with_settings({"random_state": seed})
-            if "random_state" in self.estimator.get_params()
-            else self
-        )
+        return self.with_settings({"random_state": seed}) if "random_state" in self.estimator.get_params() else self
 
     def _learn(self, geometry: Geometry) -> None:
         name, rows = type(self.estimator).__name__, geometry.dense
@@ -82,9 +76,7 @@ class External(Detector):
         scale = rows.std(axis=0)
 
         def near(count: int, shift: float) -> np.ndarray:
-            return rows[rng.integers(len(rows), size=count)] + scale * rng.normal(
-                shift, 0.3, (count, len(scale))
-            )
+            return rows[rng.integers(len(rows), size=count)] + scale * rng.normal(shift, 0.3, (count, len(scale)))
 
         probe = np.r_[near(PROBE_ROWS // 2, 0.0), near(PROBE_ROWS // 2, 3.0)]
         company = max(30, getattr(self.estimator_, "n_neighbors", 0) or 0)

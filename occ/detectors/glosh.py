@@ -22,18 +22,14 @@ class Hierarchy(NamedTuple):
 
 
 @jit
-def _densest_level(
-    parents: np.ndarray, levels: np.ndarray, entries: np.ndarray, row: int, below: float
-) -> float:
+def _densest_level(parents: np.ndarray, levels: np.ndarray, entries: np.ndarray, row: int, below: float) -> float:
     while levels[row] < below:
         row = parents[row]
     return entries[row]
 
 
 @jit
-def _hierarchy(
-    edges: np.ndarray, weights: np.ndarray, order: np.ndarray, cores: np.ndarray, m: int
-) -> Hierarchy:
+def _hierarchy(edges: np.ndarray, weights: np.ndarray, order: np.ndarray, cores: np.ndarray, m: int) -> Hierarchy:
     count = len(cores)
     parents, shortcuts, sizes = np.arange(count), np.arange(count), np.ones(count, np.int64)
     levels, entries = np.full(count, np.inf), np.full(count, np.inf)

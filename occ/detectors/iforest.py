@@ -38,9 +38,7 @@ class IForest(Detector):
 
     def _sample_size(self, count: int) -> int:
         if isinstance(self.subsample, float) and self.subsample > 1:
-            raise OccError(
-                f"IForest: subsample must be a whole count or a fraction up to 1, not {self.subsample}."
-            )
+            raise OccError(f"IForest: subsample must be a whole count or a fraction up to 1, not {self.subsample}.")
         size = round(self.subsample * count) if isinstance(self.subsample, float) else self.subsample
         return int(min(max(size, 2), count))
 

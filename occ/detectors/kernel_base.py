@@ -65,9 +65,7 @@ class KernelDetector(Detector):
         """Turns Gaussians, each row divided by exp(log_factor), into the method's kernel, in place."""
 
     @classmethod
-    def _log_sums(
-        cls, squared: np.ndarray, nearest: np.ndarray, weights: np.ndarray, rate: float
-    ) -> np.ndarray:
+    def _log_sums(cls, squared: np.ndarray, nearest: np.ndarray, weights: np.ndarray, rate: float) -> np.ndarray:
         kernels = _exponents(squared, nearest, rate, np.empty_like(squared))
         np.exp(kernels, out=kernels)
         cls._reshape_kernel(kernels, -rate * nearest)
@@ -93,9 +91,7 @@ class KernelDetector(Detector):
         groups = []
         for width, positions in positions_by([model.width_ for model in models]).items():
             held = np.flatnonzero(weights[positions][:, support].any(axis=0))
-            groups.append(
-                (1 / (cls.width_factor * width**2), positions, held, weights[positions][:, support[held]])
-            )
+            groups.append((1 / (cls.width_factor * width**2), positions, held, weights[positions][:, support[held]]))
         for part, squared in reduced.blocks():
             if reduced is not queries and queries.own is not None:
                 squared[queries.own[part, None] == support] = np.inf

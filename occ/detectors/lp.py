@@ -43,9 +43,7 @@ class _Programme:
         rows = np.c_[self.kernel[prototypes], np.full(len(prototypes), -1.0)]
         rows = sparse.csr_array(np.where(np.abs(rows) > NEGLIGIBLE, rows, 0.0))
         lower, upper = np.full(len(prototypes), -np.inf), np.zeros(len(prototypes))
-        self.solver.addRows(
-            len(prototypes), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data
-        )
+        self.solver.addRows(len(prototypes), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
         self.prototypes = np.concatenate([self.prototypes, prototypes])
 
     def weights(self, rejection: float) -> np.ndarray:

@@ -69,9 +69,7 @@ def _component(rows: np.ndarray, shares: np.ndarray, ridge: float) -> tuple[np.n
 
 
 @jit
-def _mahalanobis(
-    columns: np.ndarray, mean: np.ndarray, mapping: np.ndarray, ridge: float, out: np.ndarray
-) -> None:
+def _mahalanobis(columns: np.ndarray, mean: np.ndarray, mapping: np.ndarray, ridge: float, out: np.ndarray) -> None:
     """Squared distances of the rows, which come transposed so that every loop runs along them."""
     mapped, offsets = mapping @ columns, mapping @ mean
     out[:] = 0.0

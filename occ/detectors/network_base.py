@@ -34,9 +34,7 @@ def stacked(arrays: Sequence[np.ndarray], device: Any) -> Any:
 
 def unstacked(tensor: Any, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
     padded = tensor.detach().cpu().numpy()
-    return [
-        array[tuple(map(slice, shape))].astype(float) for array, shape in zip(padded, shapes, strict=True)
-    ]
+    return [array[tuple(map(slice, shape))].astype(float) for array, shape in zip(padded, shapes, strict=True)]
 
 
 class NetworkDetector(Detector):

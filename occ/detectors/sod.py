@@ -144,7 +144,5 @@ class SOD(NeighbourDetector):
         for part, squared in queries.blocks():
             block = np.array(as_dense(queries.rows[part]))
             for position, model in enumerate(models):
-                scores[position, part] = _degrees(
-                    block, squared, table, part.start, rows, model.k_, model.lists_
-                )
+                scores[position, part] = _degrees(block, squared, table, part.start, rows, model.k_, model.lists_)
         return scores

@@ -45,9 +45,7 @@ def minimise_stacked(
     for _ in range(max_steps):
         step = _direction(gradient, history, scale).mul_(length)
         new_loss, new_gradient, held_out = evaluate(weights + step)
-        taken = (new_loss[:, None] <= loss[:, None] + 1e-4 * _dot(gradient, step)) & (new_loss < loss)[
-            :, None
-        ]
+        taken = (new_loss[:, None] <= loss[:, None] + 1e-4 * _dot(gradient, step)) & (new_loss < loss)[:, None]
         step, change = torch.where(taken, step, 0.0), torch.where(taken, new_gradient - gradient, 0.0)
         curvature = _dot(step, change)
         convex = curvature > 1e-20
@@ -56,9 +54,7 @@ def minimise_stacked(
         length = torch.where(taken, 1.0, length / 4)
         weights, gradient, loss = weights + step, gradient + change, torch.where(taken[:, 0], new_loss, loss)
 
-        moved, losses, checks, lengths = (
-            torch.stack([taken[:, 0], loss, held_out, length[:, 0]]).cpu().numpy()
-        )
+        moved, losses, checks, lengths = torch.stack([taken[:, 0], loss, held_out, length[:, 0]]).cpu().numpy()
         improved = (moved > 0) & (checks < best_held_out[active])
         best[active[improved]], best_held_out[active[improved]] = weights[improved], checks[improved]
         failures[active] = np.where(improved, 0, failures[active] + (moved > 0))
@@ -69,8 +65,6 @@ def minimise_stacked(
             break
         if not going.all():
             active, keep = active[going], torch.from_numpy(np.flatnonzero(going))
-            weights, gradient, loss, scale, length = (
-                part[keep] for part in (weights, gradient, loss, scale, length)
-            )
+            weights, gradient, loss, scale, length = (part[keep] for part in (weights, gradient, loss, scale, length))
             history = [(step[keep], change[keep], inverse[keep]) for step, change, inverse in history]
     return best, curves

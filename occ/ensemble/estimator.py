@@ -68,9 +68,7 @@ class RankEnsemble(OneClassMixin, BaseEstimator):
         )
         held_out = []
         for member in np.flatnonzero(kept):
-            point = tuple(
-                (name, value) for name, value in choices[member].params.items() if name != "rejection"
-            )
+            point = tuple((name, value) for name, value in choices[member].params.items() if name != "rejection")
             fits = Fits(folded, prototypes[member], [choices[member].model.rejection])
             held_out.append(np.concatenate([scores[0] for _, _, scores in fits.on_folds((point,))]))
         folded.release()
@@ -84,6 +82,4 @@ class RankEnsemble(OneClassMixin, BaseEstimator):
         """Higher is more outlying."""
         check_is_fitted(self, "members_")
         queries = Queries(self.members_[0].geometry_, check_rows(self, X, reset=False))
-        return fuse_against(
-            self.references_, np.array([score_together([m], queries)[0] for m in self.members_])
-        )
+        return fuse_against(self.references_, np.array([score_together([m], queries)[0] for m in self.members_]))

@@ -7,10 +7,7 @@ RANK_OFFSET = 60
 
 def _ranks_among(reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """How many of the sorted reference scores are higher, ties counting one half."""
-    return (
-        len(reference)
-        - (reference.searchsorted(scores, "left") + reference.searchsorted(scores, "right")) / 2
-    )
+    return len(reference) - (reference.searchsorted(scores, "left") + reference.searchsorted(scores, "right")) / 2
 
 
 def fuse_batch(member_scores: np.ndarray) -> np.ndarray:

@@ -15,9 +15,7 @@ def find_root(shortcuts: np.ndarray, row: int) -> int:
 
 
 @jit
-def _nearest_outside(
-    table: tuple, labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
+def _nearest_outside(table: tuple, labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Updates each row's shortest link out of its component, and lists rows whose table may miss a better one.
 
     Where no link is known the target is -1, and the length a lower bound.

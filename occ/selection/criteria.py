@@ -65,9 +65,7 @@ def perturbation(fits: Fits, points: tuple[Point, ...]) -> Measures:
 
 
 def uniform(fits: Fits, points: tuple[Point, ...]) -> Measures:
-    return _error(
-        fits.on_all_rows(points), fits.held_out_rejection(points), fits.problem.uniform(), race=True
-    )
+    return _error(fits.on_all_rows(points), fits.held_out_rejection(points), fits.problem.uniform(), race=True)
 
 
 def cross_validation(fits: Fits, points: tuple[Point, ...], outliers: Rows | None) -> Measures:
@@ -80,9 +78,7 @@ def cross_validation(fits: Fits, points: tuple[Point, ...], outliers: Rows | Non
         dealt = outliers[fold::folds] if outliers.shape[0] >= folds else outliers
         scores = np.concatenate([inlier_scores, batch.scores(Queries(held_out.geometry, dealt))], axis=1)
         truths.append(np.arange(scores.shape[1]) >= held_out.count)
-        areas.append(
-            np.where(_is_flat(scores), 0.5, [roc_auc(row, truths[-1]) for row in scores])[batch.model_of]
-        )
+        areas.append(np.where(_is_flat(scores), 0.5, [roc_auc(row, truths[-1]) for row in scores])[batch.model_of])
         flags.append(batch.flagged(scores))
     area = np.mean(areas, axis=0)
     return {

@@ -28,9 +28,7 @@ def split_by_label(rows: Rows, y: Any, criterion: str) -> tuple[Rows, Rows | Non
         return rows, None
     labels = np.asarray(y)
     if labels.shape != rows.shape[:1] or set(labels.tolist()) != {1, -1}:
-        raise OccError(
-            "The criterion 'cv' needs y: +1 for each normal row and -1 for each outlier, some of both."
-        )
+        raise OccError("The criterion 'cv' needs y: +1 for each normal row and -1 for each outlier, some of both.")
     return rows[labels == 1], rows[labels == -1]
 
 
@@ -72,10 +70,7 @@ class OneClassSearch(OneClassMixin, BaseEstimator):
     def trials_(self) -> Any:
         import pandas as pd
 
-        rows = [
-            trial["params"] | {k: v for k, v in trial.items() if k != "params"}
-            for trial in self.choice_.trials
-        ]
+        rows = [trial["params"] | {k: v for k, v in trial.items() if k != "params"} for trial in self.choice_.trials]
         return pd.DataFrame(rows)
 
     def outlier_score(self, X: Any) -> np.ndarray:

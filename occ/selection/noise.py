@@ -21,9 +21,7 @@ def choose_perturbation(geometry: Geometry, ball: Ball, copies: int, seed: int) 
     """
     offsets = geometry.dense - ball[0]
     noises = (perturbation_noise(geometry, seed, copy) for copy in range(2 * copies))
-    cross, square = np.stack(
-        [(np.vecdot(offsets, noise), np.vecdot(noise, noise)) for noise in noises], axis=1
-    )
+    cross, square = np.stack([(np.vecdot(offsets, noise), np.vecdot(noise, noise)) for noise in noises], axis=1)
     room = ball[1] ** 2 - np.vecdot(offsets, offsets)
     level = 0.1
     while True:

@@ -47,9 +47,7 @@ class Problem:
         self.geometry.itself.keep()
         numbers = groups * min(self.effort.folds, distinct) // distinct
         return [
-            Queries(
-                self.geometry.subset(np.flatnonzero(numbers != fold)), self.geometry.rows[numbers == fold]
-            )
+            Queries(self.geometry.subset(np.flatnonzero(numbers != fold)), self.geometry.rows[numbers == fold])
             for fold in range(numbers.max() + 1)
         ]
 

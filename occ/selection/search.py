@@ -54,9 +54,7 @@ class Search:
 
     @cached_property
     def _resolved(self) -> tuple[Space, Fits]:
-        space, rejections = resolve_space(
-            self.prototype, self.problem.geometry, self._given, self._most_values
-        )
+        space, rejections = resolve_space(self.prototype, self.problem.geometry, self._given, self._most_values)
         return space, Fits(self.problem, self.prototype, rejections)
 
     def choose(self, criterion: str, outliers: Rows | None = None) -> Choice:
@@ -115,15 +113,11 @@ def _explore(space: Space, evaluate: Evaluate, budget: int | None, seed: int) ->
 
     def point_at(key: tuple) -> Point:
         pairs = zip(space, key, strict=True)
-        return tuple(
-            (name, _hashable(lists[name][value]) if name in lists else value) for name, value in pairs
-        )
+        return tuple((name, _hashable(lists[name][value]) if name in lists else value) for name, value in pairs)
 
     def rate(keys: list[tuple]) -> None:
         measures = {name: values.tolist() for name, values in evaluate(tuple(map(point_at, keys))).items()}
-        rated.update(
-            {key: {name: rows[row] for name, rows in measures.items()} for row, key in enumerate(keys)}
-        )
+        rated.update({key: {name: rows[row] for name, rows in measures.items()} for row, key in enumerate(keys)})
 
     def suggest(trial: optuna.Trial, name: str) -> Any:
         if name in lists:

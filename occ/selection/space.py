@@ -20,26 +20,17 @@ def check_space(space: Mapping[str, Any], prototype: Detector, trials: int | Non
     known = {name.removeprefix("estimator__") for name in prototype.get_params()}
     for name, values in space.items():
         if name not in known:
-            raise OccError(
-                f"The space names {name!r}, which is no setting. Choose from: {', '.join(sorted(known))}."
-            )
+            raise OccError(f"The space names {name!r}, which is no setting. Choose from: {', '.join(sorted(known))}.")
         if isinstance(values, Mapping):
-            if (
-                not {"low", "high"} <= values.keys() <= {"low", "high", "log"}
-                or values["low"] > values["high"]
-            ):
+            if not {"low", "high"} <= values.keys() <= {"low", "high", "log"} or values["low"] > values["high"]:
                 raise OccError(f"The range of {name!r} needs 'low' and a larger 'high', and may have 'log'.")
             if trials is None or name == "rejection":
-                raise OccError(
-                    f"Give {name!r} a list of values; a range needs `trials`, and is not for rejection."
-                )
+                raise OccError(f"Give {name!r} a list of values; a range needs `trials`, and is not for rejection.")
         elif isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
             raise OccError(f"Give {name!r} a list of values, not {values!r}.")
     sizes = [len(values) for name, values in space.items() if name != "rejection"]
     if trials is None and np.prod(sizes, dtype=float) > MAX_GRID_POINTS:
-        raise OccError(
-            f"The grid has over {MAX_GRID_POINTS:,} points. Shrink it, or set `trials` to use TPE."
-        )
+        raise OccError(f"The grid has over {MAX_GRID_POINTS:,} points. Shrink it, or set `trials` to use TPE.")
 
 
 def resolve_space(
@@ -61,12 +52,8 @@ def resolve_space(
             options = [prototype.with_settings({name: value}) for value in plain]
             for option in options:
                 option.check_settings()
-            space[name] = [
-                value for value, option in zip(plain, options, strict=True) if option.rows_needed() <= count
-            ]
+            space[name] = [value for value, option in zip(plain, options, strict=True) if option.rows_needed() <= count]
             if not space[name]:
                 least = min(option.rows_needed() for option in options)
-                raise NotApplicable(
-                    f"With this {name}, at least {least} training rows are needed; there are {count}."
-                )
+                raise NotApplicable(f"With this {name}, at least {least} training rows are needed; there are {count}.")
     return space, list(space.pop("rejection", REJECTIONS))

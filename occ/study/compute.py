@@ -55,9 +55,7 @@ def make_bench(spec: StudySpec, unit: Mapping[str, Any], standardise: bool = Fal
         train = rows[split.train]
         rows = (rows - train.mean(axis=0)) / np.where(np.ptp(train, axis=0) > 0, train.std(axis=0), 1.0)
     seed = derive_seed(spec.seed, *(unit[name] for name in IDENTITY[:-1]), "problem")
-    problem = Problem(
-        rows[split.train], seed, Effort(spec.folds, spec.perturbed_copies, spec.uniform_objects)
-    )
+    problem = Problem(rows[split.train], seed, Effort(spec.folds, spec.perturbed_copies, spec.uniform_objects))
     outliers = None if split.tuning_outliers is None else rows[split.tuning_outliers]
     test = None if split.test is None else Queries(problem.geometry, rows[split.test])
     return Bench(problem, outliers, test, split.is_outlier)
@@ -90,9 +88,7 @@ class UnitComputer:
                 if search is None:
                     if "random_state" not in entry.settings:
                         prototype = prototype.seeded(bench.problem.seed)
-                    search = Search(
-                        bench.problem, prototype, entry.space, entry.trials, self.spec.grid_values
-                    )
+                    search = Search(bench.problem, prototype, entry.space, entry.trials, self.spec.grid_values)
                 rows.append(row | _tune_and_test(search, criterion, bench))
             except NotApplicable as reason:
                 rows.append(row | {"status": "skipped", "reason": str(reason)})
@@ -102,9 +98,7 @@ class UnitComputer:
 def _tune_and_test(search: Search, criterion: str, bench: Bench) -> dict[str, Any]:
     choice = search.choose(criterion, bench.tuning_outliers if criterion == "cv" else None)
     started = time.perf_counter()
-    scores = (
-        choice.model.training_scores_ if bench.test is None else score_together([choice.model], bench.test)[0]
-    )
+    scores = choice.model.training_scores_ if bench.test is None else score_together([choice.model], bench.test)[0]
     if not np.isfinite(scores).all():
         raise ArithmeticError("some scores are not finite")
     return {

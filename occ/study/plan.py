@@ -25,11 +25,7 @@ def build_detector(entry: DetectorSpec) -> Detector:
     source = imported_class(entry.source)
     if not (isinstance(source, type) and hasattr(source, "fit") and hasattr(source, "get_params")):
         raise OccError(f"{entry.source} is not an estimator class: it needs fit and get_params.")
-    return (
-        source().set_params(**entry.settings)
-        if issubclass(source, Detector)
-        else wrap(source, **entry.settings)
-    )
+    return source().set_params(**entry.settings) if issubclass(source, Detector) else wrap(source, **entry.settings)
 
 
 def _settings_digest(spec: StudySpec, entry: DetectorSpec) -> str:
@@ -56,9 +52,7 @@ def plan_units(spec: StudySpec) -> pd.DataFrame:
         count, columns = dataset.rows.shape
         for scenario in dict.fromkeys(spec.scenarios):
             tasks = tasks_of(dataset, scenario)
-            order = np.random.default_rng(derive_seed(spec.seed, dataset.name, scenario)).permutation(
-                len(tasks)
-            )
+            order = np.random.default_rng(derive_seed(spec.seed, dataset.name, scenario)).permutation(len(tasks))
             for task in (tasks[place] for place in sorted(order[: spec.max_tasks])):
                 train_rows = len(split_of(dataset, task, 0, spec.seed).train)
                 facts = {"scenario": scenario, "dataset": dataset.name, "task": task.name}
@@ -67,14 +61,10 @@ def plan_units(spec: StudySpec) -> pd.DataFrame:
                 facts |= {"train_rows": train_rows, "columns": columns}
                 for entry in spec.detectors:
                     method, criteria = entry.base or entry.name, spec.criteria_of(entry)
-                    cost = estimated_seconds(
-                        method, train_rows, dataset.rows.size / count, criteria, spec.folds
-                    )
+                    cost = estimated_seconds(method, train_rows, dataset.rows.size / count, criteria, spec.folds)
                     for repeat in range(min(spec.repeats, entry.repeats or spec.repeats)):
                         key = digest(identity, repeat, settings[entry.name])
-                        rows.append(
-                            {"key": key, **facts, "repeat": repeat, "detector": entry.name, "cost": cost}
-                        )
+                        rows.append({"key": key, **facts, "repeat": repeat, "detector": entry.name, "cost": cost})
                 if len(rows) > MAX_UNITS:
                     raise OccError(f"The study has over {MAX_UNITS:,} units. Split it, or lower `repeats`.")
     if not rows:

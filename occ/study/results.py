@@ -40,9 +40,7 @@ def _ensemble_rows(criterion: str, members: list[dict[str, Any]]) -> list[dict[s
             roc_auc(scores, is_outlier),
             adjusted_precision(scores, is_outlier),
         )
-        rows.append(
-            row | {"seconds": sum(member["seconds"] for member in members), "status": "ok", "reason": ""}
-        )
+        rows.append(row | {"seconds": sum(member["seconds"] for member in members), "status": "ok", "reason": ""})
     return rows
 
 
@@ -88,12 +86,9 @@ def _stored_rows(study: Study, done: pd.DataFrame, progress: Callable[[list], It
     if stale:
         members = _ensemble_members(study)
         fresh = [
-            pa.Table.from_pylist(_summarise(split, keys, members), SUMMARY_SCHEMA)
-            for split, keys in progress(stale)
+            pa.Table.from_pylist(_summarise(split, keys, members), SUMMARY_SCHEMA) for split, keys in progress(stale)
         ]
-        table = pa.concat_tables(
-            [pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False), *fresh]
-        )
+        table = pa.concat_tables([pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False), *fresh])
         write_table(path, table.combine_chunks())
         summary = table.to_pandas()
     return summary.drop(columns="units")
@@ -143,11 +138,6 @@ def source_means(results: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
     """Mean ROC AUC over sources: a row for each (scenario, detector), and a column for each criterion."""
-    means = (
-        source_means(results, "roc_auc")
-        .groupby(["scenario", "detector", "criterion"])["roc_auc"]
-        .mean()
-        .unstack()
-    )
+    means = source_means(results, "roc_auc").groupby(["scenario", "detector", "criterion"])["roc_auc"].mean().unstack()
     order = pd.DataFrame({"best": -means.max(axis=1)}).sort_values(["scenario", "best"], kind="stable").index
     return means.loc[order]

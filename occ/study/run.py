@@ -42,7 +42,7 @@ class _Worker:
         self.spec = spec
         # One thread each: results then do not depend on the number of jobs. Its own session keeps Ctrl-C away.
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "occ.study.worker"],
+            [sys.executable, "-P", "-m", "occ.study.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -67,9 +67,7 @@ class _Worker:
             return f"It ran for over {self.spec.unit_seconds:g} s. Raise unit_seconds if that is expected."
         with contextlib.suppress(psutil.Error):
             if psutil.Process(self.process.pid).memory_info().rss > self.spec.unit_gigabytes * 2**30:
-                return (
-                    f"It took over {self.spec.unit_gigabytes:g} GB. Raise unit_gigabytes if that is expected."
-                )
+                return f"It took over {self.spec.unit_gigabytes:g} GB. Raise unit_gigabytes if that is expected."
         return None
 
     def stop(self) -> None:
@@ -118,9 +116,7 @@ def compute_units(
                 if worker in answered and (line := worker.answers.readline()):
                     answer = json.loads(line)
                     if "fatal" in answer:
-                        raise OccError(
-                            f"{answer['fatal']} Free some space and run again; finished work is kept."
-                        )
+                        raise OccError(f"{answer['fatal']} Free some space and run again; finished work is kept.")
                     assign(worker)
                     if unit is not None:
                         yield unit, answer.get("failure")
@@ -139,11 +135,7 @@ def compute_units(
 
 def _death(worker: _Worker) -> str:
     code = worker.process.wait()
-    return (
-        "Its process was killed, perhaps for lack of memory."
-        if code == -9
-        else f"Its process ended with {code}."
-    )
+    return "Its process was killed, perhaps for lack of memory." if code == -9 else f"Its process ended with {code}."
 
 
 def pending_units(study: Study) -> pd.DataFrame:
@@ -170,9 +162,7 @@ def run_units(
 def shard_numbers(units: pd.DataFrame, count: int | None = None) -> pd.Series:
     """Each unit's shard. Splits stay whole, and shards are balanced by cost, a minute or more each."""
     costs = units.groupby("split")["cost"].sum().sort_values(ascending=False, kind="stable")
-    loads = np.zeros(
-        count or int(np.clip(costs.sum() // SHARD_SECONDS, 1, min(MAX_SHARDS, max(1, len(costs)))))
-    )
+    loads = np.zeros(count or int(np.clip(costs.sum() // SHARD_SECONDS, 1, min(MAX_SHARDS, max(1, len(costs))))))
     shards = {}
     for split, cost in costs.items():
         shards[split] = lightest = int(loads.argmin())

@@ -54,9 +54,7 @@ def _newsgroup_tasks(dataset: Dataset, scenario: str) -> list[Task]:
 def tasks_of(dataset: Dataset, scenario: str) -> list[Task]:
     """Empty where the scenario is not for this kind of dataset."""
     names, everyone = dataset.classes, range(len(dataset.classes))
-    if dataset.is_text != scenario.startswith("text") or (dataset.collection == "synthetic") != (
-        scenario == "type3"
-    ):
+    if dataset.is_text != scenario.startswith("text") or (dataset.collection == "synthetic") != (scenario == "type3"):
         return []
     if dataset.name == "20ng" and scenario != "text_semi":
         return _newsgroup_tasks(dataset, scenario)
@@ -74,8 +72,7 @@ def tasks_of(dataset: Dataset, scenario: str) -> list[Task]:
 def split_of(dataset: Dataset, task: Task, repeat: int, seed: int) -> Split:
     rng = np.random.default_rng(derive_seed(seed, dataset.name, task.scenario, task.name, repeat))
     normal, outlying = (
-        rng.permutation(np.flatnonzero(np.isin(dataset.labels, side)))
-        for side in (task.normal, task.outlying)
+        rng.permutation(np.flatnonzero(np.isin(dataset.labels, side))) for side in (task.normal, task.outlying)
     )
 
     def share(rows: np.ndarray, fraction: float) -> int:

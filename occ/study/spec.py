@@ -85,9 +85,7 @@ def load_spec(study: str | Path, **overrides: Any) -> StudySpec:
     path = PRESETS / f"{study}.toml" if study in preset_names() else Path(study)
     if not path.is_file():
         if path.suffix:
-            raise OccError(
-                f"There is no file {path}. Give a TOML file or a preset: {', '.join(preset_names())}."
-            )
+            raise OccError(f"There is no file {path}. Give a TOML file or a preset: {', '.join(preset_names())}.")
         raise unknown_name("preset", str(study), preset_names())
     try:
         fields = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -95,9 +93,7 @@ def load_spec(study: str | Path, **overrides: Any) -> StudySpec:
         raise OccError(f"{path} is not valid TOML in UTF-8: {error}.") from error
     given = {name: value for name, value in overrides.items() if value is not None}
     if "detectors" in given:
-        tables = {
-            entry.get("name"): entry for entry in fields.get("detectors", []) if isinstance(entry, dict)
-        }
+        tables = {entry.get("name"): entry for entry in fields.get("detectors", []) if isinstance(entry, dict)}
         given["detectors"] = [tables.get(name, name) for name in dict.fromkeys(given["detectors"])]
     try:
         spec = StudySpec(**fields | given)

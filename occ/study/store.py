@@ -131,7 +131,5 @@ def open_study(reference: str) -> Study:
     plan_id = checked_name("plan", plan_id or (folder / "current").read_text())
     table = read_table(folder / f"{plan_id}.parquet")
     if table is None:
-        raise OccError(
-            f"The plan of {reference} is missing or damaged. Run the study again; its units are kept."
-        )
+        raise OccError(f"The plan of {reference} is missing or damaged. Run the study again; its units are kept.")
     return Study(StudySpec.model_validate_json(table.schema.metadata[b"spec"]), plan_id, table.to_pandas())

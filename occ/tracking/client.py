@@ -40,7 +40,7 @@ def embedded_store() -> str:
 
 
 def _migrate(database: Path) -> None:
-    command = [sys.executable, "-m", "mlflow", "db", "upgrade", f"sqlite:///{database}"]
+    command = [sys.executable, "-P", "-m", "mlflow", "db", "upgrade", f"sqlite:///{database}"]
     done = subprocess.run(command, env=QUIET_SETTINGS | dict(os.environ), capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
@@ -66,9 +66,7 @@ def experiment_id(client: Any, name: str) -> str:
             # Left alone, a database store would put artifacts under the working directory.
             direct = not client.tracking_uri.startswith(("http://", "https://"))
             location = home("mlflow", "artifacts").as_uri() if direct else None
-            return client.create_experiment(
-                name, location, {"mlflow.experimentKind": "custom_model_development"}
-            )
+            return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
