@@ -1,0 +1,17 @@
+"""Feature bagging of LOF (Park 2022, section 2.7: BLOF)."""
+
+from occ.detectors.bagging_base import BaggedDetector
+from occ.detectors.lof import LOF
+
+
+class BaggedLOF(BaggedDetector):
+    """The mean local outlier factor over random subspaces. Rows that are equal in a subspace count once there."""
+
+    member_class = LOF
+    collapses_copies = True
+
+    def __init__(self, k: int = 20, members: int = 10, rejection: float = 0.05, random_state: int | None = 0) -> None:
+        self.k = k
+        self.members = members
+        self.rejection = rejection
+        self.random_state = random_state
