@@ -1,0 +1,112 @@
+"""The first screen: the three questions of Marques et al. 2023, answered in words, and the leader of each view."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from occ.report import wording
+from occ.report.blocks import WHOLE, Table
+from occ.report.findings import ALL_PAIRS, Findings
+from occ.report.wording import listed, tuning
+from occ.study.results import ENSEMBLES
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    short: str
+    sentences: list[str]
+
+
+def _leaders(names: list[str], rivals: int) -> str:
+    return "A tie" if len(names) == rivals > 1 else listed(names, 3)
+
+
+def _detector_answer(found: Findings, question: str) -> Answer:
+    comparison, supervised = found.detectors[found.headline], found.detectors.get("cv")
+    if comparison is None:
+        return Answer(question, "No results", [wording.NO_RESULTS])
+    plural = "pairs of detector and criterion" if found.headline == ALL_PAIRS else f"detectors {tuning(found.headline)}"
+    sentences = [wording.verdict(comparison, found.measure, plural), wording.omissions(comparison)]
+    if comparison.scores.shape[1] < 3 and found.headline != ALL_PAIRS:
+        sentences[0] = f"{tuning(found.headline).capitalize()}, {sentences[0]}"
+    if supervised and supervised.scores.shape[1] > 1 and found.headline not in ("cv", ALL_PAIRS):
+        sentences.append(f"With labelled outliers to tune on (cv), first place goes to {listed(supervised.leaders)}.")
+    return Answer(question, _leaders(comparison.leaders, comparison.scores.shape[1]), sentences)
+
+
+def _criterion_answer(found: Findings) -> Answer:
+    question, criteria = "Which criterion tunes best without labelled outliers?", found.criteria
+    if criteria is None:
+        return Answer(question, "Not compared", ["This needs detectors with results under two criteria or more."])
+    comparison = criteria.label_free
+    sentences = [wording.verdict(comparison, found.measure, "label-free criteria"), wording.omissions(comparison)]
+    if criteria.against_cv:
+        best = comparison.leaders[0]
+        sentences.append(wording.pair_verdict(best, "supervised cv", criteria.against_cv[best]))
+    alone = comparison.scores.shape[1] == 1
+    short = f"Only {comparison.leaders[0]}" if alone else _leaders(comparison.leaders, comparison.scores.shape[1])
+    return Answer(question, short, sentences)
+
+
+def _ensemble_answer(found: Findings) -> Answer:
+    question = "Does an ensemble beat the best single detector?"
+    if not found.ensembles:
+        return Answer(question, "Not compared", ["This needs two members or more with results under one criterion."])
+    criterion = found.headline if found.headline in found.ensembles else next(iter(found.ensembles))
+    ensembles = found.ensembles[criterion]
+    (name, member), test = next(iter(ensembles.contrasts.items()))
+    sentences = [f"{tuning(criterion).capitalize()}, {wording.pair_verdict(name, f'the best member ({member})', test)}"]
+    if selection := ensembles.contrasts.get((ENSEMBLES[1], ENSEMBLES[0])):
+        sentences.append(wording.pair_verdict(ENSEMBLES[1], ENSEMBLES[0], selection))
+    if test.p_value is None:
+        sentences.append(wording.too_few(len(ensembles.comparison.scores)))
+        short = "Ahead, but untested" if round(test.mean_difference, 3) > 0 else "Not on these datasets"
+    elif test.significant:
+        short = "Yes" if test.signed_rank_sum > 0 else "No, it is worse"
+    else:
+        short = "No significant difference"
+    return Answer(question, short, [*sentences, wording.omissions(ensembles.comparison)])
+
+
+def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
+    """What the answers rest on, and the answers. They use the first view that has results."""
+    ready = [found for found in by_view if any(found.detectors.values())]
+    if not ready:
+        return "", []
+    first = ready[0]
+    if first.view.is_text and first.criteria is None:
+        return "By ROC AUC, in each of the text scenarios.", [
+            _detector_answer(found, f"{found.view.title}: which detector is best?") for found in ready
+        ]
+    basis = f"By ROC AUC on {first.view.title}. {first.view.description}"
+    return basis, [
+        _detector_answer(first, "Which detector is best?"),
+        _criterion_answer(first),
+        _ensemble_answer(first),
+    ]
+
+
+def leader_table(by_view: list[Findings]) -> Table:
+    rows = {}
+    for found in by_view:
+        comparison = found.detectors[found.headline]
+        if comparison is None:
+            rows[found.view.title] = {"datasets": 0, "first in rank": "no results"}
+            continue
+        rows[found.view.title] = {
+            "datasets": len(comparison.scores),
+            "criterion": found.headline,
+            "first in rank": _leaders(comparison.leaders, comparison.scores.shape[1]),
+            "its ROC AUC": comparison.scores[comparison.leaders[0]].mean() if len(comparison.leaders) == 1 else None,
+            "significantly ahead of": wording.lead_in_short(comparison),
+        }
+    values = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="scenario"))
+    note = "Where label-free criteria are compared, each scenario is shown under its best one."
+    return Table(
+        "leaders",
+        "The leading detector in each scenario",
+        values,
+        column_formats={"datasets": WHOLE},
+        note=note if any(found.criteria for found in by_view) else "",
+    )

@@ -1,0 +1,168 @@
+"""The comparisons behind a report. Words, tables and diagrams all read them, and so cannot disagree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from occ.report.views import CRITERIA, METHOD, View, by_source, single_detectors
+from occ.stats import PairTest, Ranking, rank_methods, wilcoxon
+from occ.study.results import ENSEMBLES
+from occ.study.spec import StudySpec
+
+ALL_PAIRS = "all pairs"
+AVERAGE_MEMBER = "the average member"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Methods on the tasks that all of them have results for: a row for each source, a column for each method."""
+
+    scores: pd.DataFrame
+    cells: pd.DataFrame  # those that `scores` averages
+    left_out: list[str]
+    tasks_left_out: int
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank_methods(self.scores)
+
+    @cached_property
+    def duel(self) -> PairTest:
+        """The first in rank against the second: the test where there are only two."""
+        first, second = self.ranking.mean_ranks.index[:2]
+        return wilcoxon(self.scores[first], self.scores[second])
+
+    @property
+    def leaders(self) -> list[str]:
+        if self.scores.shape[1] == 2 and self.duel.significant:
+            return [self.ranking.mean_ranks.index[int(self.duel.signed_rank_sum < 0)]]
+        return self.ranking.leaders
+
+
+def pair_name(criterion: str, detector: str) -> str:
+    return f"{detector} ({criterion})"
+
+
+def method_names(cells: pd.DataFrame, as_pairs: bool) -> pd.Series:
+    return cells["detector"] + " (" + cells["criterion"] + ")" if as_pairs else cells["detector"]
+
+
+def method_scores(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> pd.DataFrame:
+    scores = by_source(cells, measure)
+    return scores.set_axis([pair_name(*method) if as_pairs else method[1] for method in scores.columns], axis=1)
+
+
+def compare(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> Comparison | None:
+    """None where nothing has a result.
+
+    A method that failed on the hard tasks must not gain by it, so such tasks are left out for all. Where that would
+    cost over half of the tasks with results, the methods with the fewest results are left out instead.
+    """
+    names = method_names(cells, as_pairs)
+    has_value = cells[measure].notna()
+    if not has_value.any():
+        return None
+    present = has_value.set_axis([cells["task_number"], names]).unstack(fill_value=False)
+    started = present[present.any(axis=1)]
+    kept = started.sum().sort_values(ascending=False, kind="stable").index.tolist()
+    while len(kept) > 1 and 2 * started[kept].all(axis=1).sum() < len(started):
+        kept.pop()
+    shared = started.index[started[kept].all(axis=1)]
+    used = cells[names.isin(kept) & cells["task_number"].isin(shared)]
+    left_out = sorted(set(present.columns) - set(kept))
+    return Comparison(method_scores(used, measure, as_pairs), used, left_out, len(present) - len(shared))
+
+
+@dataclass(frozen=True)
+class CriteriaFindings:
+    """Over the detectors that have results under every criterion."""
+
+    by_detector: pd.DataFrame  # mean scores, a column for each criterion
+    label_free: Comparison  # each criterion's score is its mean over the detectors
+    against_cv: dict[str, PairTest]
+
+
+def _criteria_findings(cells: pd.DataFrame, measure: str) -> CriteriaFindings | None:
+    tuned = single_detectors(cells[cells["criterion"] != "fixed"])
+    tuned = tuned[tuned.groupby("detector")["criterion"].transform("nunique") > 1]
+    pairs = compare(tuned, measure, as_pairs=True)
+    if pairs is None:
+        return None
+    scores = by_source(pairs.cells, measure)
+    by_detector = scores.mean().unstack("criterion").dropna()
+    criteria = [criterion for criterion in CRITERIA if criterion in by_detector]
+    if by_detector.empty or len(criteria) < 2:
+        return None
+    means = pd.DataFrame({criterion: scores[criterion][by_detector.index].mean(axis=1) for criterion in criteria})
+    free = [criterion for criterion in criteria if criterion != "cv"]
+    against_cv = {criterion: wilcoxon(means[criterion], means["cv"]) for criterion in free if "cv" in criteria}
+    label_free = Comparison(means[free], pairs.cells, pairs.left_out, pairs.tasks_left_out)
+    return CriteriaFindings(by_detector[criteria], label_free, against_cv)
+
+
+@dataclass(frozen=True)
+class EnsembleFindings:
+    comparison: Comparison  # the ensembles and their members
+    best_member: str
+    contrasts: dict[tuple[str, str], PairTest]
+
+
+def _ensemble_findings(cells: pd.DataFrame, measure: str) -> EnsembleFindings | None:
+    if cells.loc[cells["detector"].isin(ENSEMBLES), measure].isna().all():
+        return None
+    comparison = compare(cells, measure)
+    assert comparison is not None
+    scores = comparison.scores
+    ensembles = [name for name in reversed(ENSEMBLES) if name in scores]
+    members = scores.drop(columns=ensembles)
+    if not ensembles or members.empty:
+        return None
+    best = str(members.mean().idxmax())
+    rivals = {best: members[best], AVERAGE_MEMBER: members.mean(axis=1)}
+    contrasts = {(name, rival): wilcoxon(scores[name], rivals[rival]) for name in ensembles for rival in rivals}
+    if len(ensembles) == 2:
+        contrasts[ensembles[0], ensembles[1]] = wilcoxon(scores[ensembles[0]], scores[ensembles[1]])
+    return EnsembleFindings(comparison, best, contrasts)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one view shows about one measure, by criterion, and under ALL_PAIRS where detectors have their own."""
+
+    view: View
+    measure: str
+    detectors: dict[str, Comparison | None]
+    criteria: CriteriaFindings | None
+    ensembles: dict[str, EnsembleFindings]
+
+    @property
+    def headline(self) -> str:
+        """The comparison to lead with: what a user without labelled outliers would get, if the study has it."""
+        if ALL_PAIRS in self.detectors:
+            return ALL_PAIRS
+        best = self.criteria.label_free.leaders if self.criteria else []
+        ready = [criterion for criterion, comparison in self.detectors.items() if comparison]
+        return [*(criterion for criterion in best if criterion in ready), *ready, *self.detectors][0]
+
+    def cells(self, criterion: str) -> pd.DataFrame:
+        """Ensembles included, where the measure applies to them."""
+        cells = single_detectors(self.view.cells) if self.measure == "mcc" else self.view.cells
+        return cells if criterion == ALL_PAIRS else cells[cells["criterion"] == criterion]
+
+    def file_name(self, *parts: str) -> str:
+        return "-".join([self.view.key, self.measure, *parts]).replace(" ", "_")
+
+
+def findings_of(spec: StudySpec, view: View, measure: str) -> Findings:
+    singles = single_detectors(view.cells)
+    detectors = {}
+    if len(singles[METHOD].drop_duplicates()) < singles["detector"].nunique() * len(view.criteria):
+        detectors[ALL_PAIRS] = compare(singles, measure, as_pairs=True)
+    members = [*ENSEMBLES, *(entry.name for entry in spec.detectors if entry.in_ensembles)]
+    fused, ensembles = view.cells[view.cells["detector"].isin(members)], {}
+    for criterion in view.criteria:
+        detectors[criterion] = compare(singles[singles["criterion"] == criterion], measure)
+        if found := _ensemble_findings(fused[fused["criterion"] == criterion], measure):
+            ensembles[criterion] = found
+    return Findings(view, measure, detectors, _criteria_findings(view.cells, measure), ensembles)

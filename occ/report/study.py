@@ -1,0 +1,96 @@
+"""A study's report: one self-contained HTML file, with its tables and figures as files beside it."""
+
+import base64
+import hashlib
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from occ.files import atomic_path
+from occ.report.distances import corpus_distances
+from occ.seeds import digest
+from occ.study.results import study_results
+from occ.study.store import MEASURES, Study
+
+REPORT_NAME = "report.html"
+EXPORTS_NAME = "report_files"
+HERE = Path(__file__).parent
+MEDIA_TYPES = {"csv": "text/csv", "tex": "application/x-tex", "svg": "image/svg+xml"}
+
+
+def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.DataFrame | None = None) -> Path:
+    """Writes the report in the study's folder, unless it is there already for these very results.
+
+    `results` is `study_results(study)`, for a caller that has it. `nights` adds the trend over nights, and has the
+    columns night (an ISO date), detector, roc_auc and regressions (a count).
+    """
+    results = study_results(study) if results is None else results
+    distances = corpus_distances(study)
+    stamp = digest(study.reference, _code_digest(), _results_digest(results, nights), distances)
+    path, exports = study.folder / REPORT_NAME, study.folder / EXPORTS_NAME
+    with FileLock(study.folder / ".report.lock"):
+        if exports.is_dir() and _has_stamp(path, stamp):
+            return path
+
+        # Imported late, so that a report that is up to date does not wait for SciPy.
+        from occ.report.page import compose
+
+        context, files = compose(study, results, nights, distances)
+        html = _render(context | {"stamp": stamp, "exports": EXPORTS_NAME}, files)
+        # The exports appear last and whole, so that a build cut short is done again.
+        shutil.rmtree(exports, ignore_errors=True)
+        with atomic_path(path) as scratch:
+            scratch.write_text(html, encoding="utf-8")
+        _write_folder(exports, files)
+    return path
+
+
+def _code_digest() -> str:
+    paths = [path for path in sorted(HERE.rglob("*.*")) if "__pycache__" not in path.parts]
+    paths += [HERE.parent / "stats.py", HERE.parent / "study" / "results.py"]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _results_digest(results: pd.DataFrame, nights: pd.DataFrame | None) -> str:
+    shown = results[["split", "detector", "criterion", *MEASURES, "seconds", "status", "reason"]]
+    total = hashlib.sha256()
+    for frame in [shown] if nights is None else [shown, nights]:
+        total.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return total.hexdigest()
+
+
+def _has_stamp(path: Path, stamp: str) -> bool:
+    try:
+        html = path.read_bytes()
+    except OSError:
+        return False
+    return stamp.encode() in html[:1000] and html.rstrip().endswith(b"</html>")
+
+
+def _render(context: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
+    def data_address(name: str) -> str:
+        return f"data:{MEDIA_TYPES[name[-3:]]};base64,{base64.b64encode(files[name]).decode()}"
+
+    environment = Environment(
+        loader=FileSystemLoader(HERE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"data_address": data_address, "kind": lambda block: type(block).__name__}
+    return environment.get_template("study.html.j2").render(context)
+
+
+def _write_folder(target: Path, files: Mapping[str, bytes]) -> None:
+    scratch = target.with_name(f".{target.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    for name, content in files.items():
+        (scratch / name).write_bytes(content)
+    scratch.rename(target)

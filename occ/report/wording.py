@@ -1,0 +1,137 @@
+"""Findings as sentences. Every claim of significance names its test, and too little data is said."""
+
+from collections.abc import Sequence
+
+from occ.report.findings import ALL_PAIRS, Comparison
+from occ.stats import ALPHA, MIN_DATASETS, PairTest
+
+MEASURE_NAMES = {"roc_auc": "ROC AUC", "adjusted_precision": "adjusted precision", "mcc": "MCC"}
+LEVEL = f"{ALPHA:.0%}"
+NO_RESULTS = "There are no results to compare."
+
+
+def listed(names: Sequence[str], most: int = 6, last: str = "and") -> str:
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} {last} {len(names) - most} more"
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+.3f}" if round(value, 3) else "0.000"
+
+
+def seconds(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "<0.001"
+
+
+def p_figure(p_value: float) -> str:
+    if p_value < 0.001:
+        return "<0.001"
+    # Rounding must not carry a significant value up to the level.
+    return f"{min(p_value, ALPHA - 0.001) if p_value < ALPHA else p_value:.3f}"
+
+
+def p_clause(p_value: float) -> str:
+    figure = p_figure(p_value)
+    return f"p < {figure[1:]}" if figure.startswith("<") else f"p = {figure}"
+
+
+def tuning(criterion: str) -> str:
+    special = {ALL_PAIRS: "each under its own criterion", "fixed": "with fixed settings"}
+    return special.get(criterion, f"tuned by {criterion}")
+
+
+def too_few(datasets: int) -> str:
+    verb = "is" if datasets == 1 else "are"
+    return f"{counted(datasets, 'dataset')} {verb} too few for a significance test, which needs {MIN_DATASETS}."
+
+
+def pair_gap(first: str, second: str, test: PairTest) -> str:
+    datasets = test.wins + test.ties + test.losses
+    if test.ties == datasets:
+        return f"{first} and {second} tie on every dataset"
+    gap = f"{abs(test.mean_difference):.3f} {'above' if test.mean_difference > 0 else 'below'}"
+    gap = gap if round(test.mean_difference, 3) else "level with"
+    return f"{first} averages {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}"
+
+
+def pair_verdict(first: str, second: str, test: PairTest) -> str:
+    """Without a test it gives the gap alone; the caller says once that the datasets are too few."""
+    if test.p_value is None:
+        return pair_gap(first, second, test) + "."
+    favoured = first if test.signed_rank_sum > 0 else second
+    outcome = f"significant in favour of {favoured}" if test.significant else "not significant"
+    return f"{pair_gap(first, second, test)}: {outcome} (Wilcoxon, {p_clause(test.p_value)})."
+
+
+def _standing(comparison: Comparison, measure: str, plural: str) -> str:
+    means, leaders = comparison.scores.mean(), comparison.leaders
+    over = f"over {counted(len(comparison.scores), 'dataset')}"
+    if len(leaders) == len(means):
+        return f"All {len(means)} {plural} have the same mean rank {over}."
+    if len(leaders) > 1:
+        return f"{listed(leaders)} share the best mean rank of {len(means)} {plural} {over}."
+    words = f"{leaders[0]} ranks first of {len(means)} {plural} {over}, "
+    words += f"with a mean {MEASURE_NAMES[measure]} of {means[leaders[0]]:.3f}"
+    if round(means.max(), 3) > round(means[leaders[0]], 3):
+        return f"{words}; {means.idxmax()} has the highest mean, {means.max():.3f}."
+    return words + "."
+
+
+def _significance(comparison: Comparison, plural: str) -> str:
+    ranking = comparison.ranking
+    if ranking.p_value is None:
+        return too_few(ranking.datasets)
+    friedman = f"Friedman, {p_clause(ranking.p_value)}"
+    if not ranking.significant:
+        return f"The differences are not significant ({friedman})."
+    rivals = ranking.differs.iloc[0].drop(ranking.leaders)
+    subject, pronoun = ("It is", "it") if len(ranking.leaders) == 1 else ("They are", "them")
+    if not rivals.any():
+        return f"The {plural} differ ({friedman}), but Nemenyi's test separates none from {pronoun} at {LEVEL}."
+    tests = f"({friedman}; Nemenyi at {LEVEL})"
+    if rivals.all():
+        return f"{subject} significantly ahead of all the others {tests}."
+    beaten, close = rivals.index[rivals].tolist(), rivals.index[~rivals].tolist()
+    ahead = listed(beaten) if len(beaten) <= 3 else f"{len(beaten)} others"
+    return f"{subject} significantly ahead of {ahead}, but not of {listed(close, last='or')} {tests}."
+
+
+def verdict(comparison: Comparison | None, measure: str, plural: str = "detectors") -> str:
+    """Who won, and whether significantly."""
+    if comparison is None:
+        return NO_RESULTS
+    names, datasets = comparison.ranking.mean_ranks.index, len(comparison.scores)
+    if len(names) == 1:
+        mean = f"{MEASURE_NAMES[measure]} of {comparison.scores[names[0]].mean():.3f}"
+        return f"{names[0]} has a mean {mean} over {counted(datasets, 'dataset')}, and no rival to rank against."
+    if len(names) == 2:
+        untested = f" {too_few(datasets)}" if comparison.duel.p_value is None else ""
+        return pair_verdict(names[0], names[1], comparison.duel) + untested
+    return f"{_standing(comparison, measure, plural)} {_significance(comparison, plural)}"
+
+
+def lead_in_short(comparison: Comparison) -> str:
+    """Whether the lead is significant, in a table cell."""
+    ranking, rivals = comparison.ranking, comparison.scores.shape[1] - len(comparison.leaders)
+    if comparison.scores.shape[1] == 1:
+        return "no rival"
+    if ranking.datasets < MIN_DATASETS:
+        return "too few datasets to test"
+    beaten = int(comparison.duel.significant if comparison.scores.shape[1] == 2 else ranking.differs.iloc[0].sum())
+    return f"{beaten} of {rivals}" if beaten else "none"
+
+
+def omissions(comparison: Comparison | None) -> str:
+    """What a comparison had to leave out, if anything."""
+    parts = []
+    if comparison and comparison.left_out:
+        parts.append(f"Left out for lack of results: {listed(comparison.left_out, 12)}.")
+    if comparison and comparison.tasks_left_out:
+        used = comparison.cells["task_number"].nunique()
+        parts.append(f"Compared on the {used:,} of {used + comparison.tasks_left_out:,} tasks where all have a result.")
+    return " ".join(parts)
