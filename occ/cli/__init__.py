@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from occ import __version__
-from occ.cli import datasets, studies
+from occ.cli import datasets, models, operations, studies
 from occ.errors import OccError
 
 
@@ -30,4 +30,10 @@ def main() -> None:
 
 main.add_command(studies.run)
 main.add_command(studies.results)
+main.add_command(studies.report)
+main.add_command(studies.prune)
+main.add_command(operations.up)
+main.add_command(operations.nightly)
 main.add_command(datasets.datasets)
+main.add_command(models.fit)
+main.add_command(models.score)

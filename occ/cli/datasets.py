@@ -2,8 +2,11 @@
 
 import csv
 import sys
+from typing import Any
 
 import click
+
+from occ.cli.reading import reading_options, role_option
 
 
 @click.group(invoke_without_command=True)
@@ -34,3 +37,34 @@ def fetch(names: tuple[str, ...]) -> None:
     for name in expand_names(name for part in names for name in part.split(",")):
         rows, columns = load_dataset(name).rows.shape
         click.echo(f"{name}: {rows:,} rows, {columns:,} columns", err=True)
+
+
+@datasets.command()
+@click.argument("source")
+@click.option("--name", help="What studies will call it.  [default: from SOURCE]")
+@click.option("--label", metavar="COLUMN", help="The column of classes.  [default: by its name, or the last]")
+@click.option("--text", metavar="COLUMN", help="Add the documents in this column as a corpus.")
+@click.option("--inlier-class", metavar="CLASS", help="The normal class, or 'each' for every class in turn.")
+@role_option
+@click.option("--replace", is_flag=True, help="Overwrite a dataset that you added under this name.")
+@reading_options
+def add(source: str, replace: bool, encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
+    """Add labelled data of your own.
+
+    SOURCE is a table (CSV, xlsx, Parquet, JSON Lines, ARFF), an .npz or .mat file with X and y, a folder or
+    zip of class folders with text files, or uci:ID for a dataset of the UCI repository.
+    """
+    from occ.data.labelled import add_dataset
+    from occ.data.tables import ReadOptions
+
+    dataset, notes = add_dataset(
+        source, options=ReadOptions(encoding, decimal, sheet), replace_existing=replace, **choices
+    )
+    for note in notes:
+        click.echo(note, err=True)
+    rows, columns = dataset.rows.shape
+    normal = "each class in turn" if dataset.inlier_class is None else repr(dataset.inlier_class)
+    click.echo(
+        f"Added {dataset.name}: {rows:,} rows, {columns:,} {'terms' if dataset.is_text else 'columns'}, "
+        f"{len(dataset.classes)} classes. Normal: {normal}."
+    )

@@ -33,8 +33,10 @@ _BLANKS += [
 BLANKS = frozenset(_BLANKS)
 
 _CURRENCY = "[$€£¥₹₩₽]"
+_MINUS = "\u2212"
 _GAP = "[ '\u2019\u00a0\u202f]"
-_MONTH = "(?:jan|feb|f[eé]v|m[aä]r|apr|avr|abr|ma[iy]|ju[nil]|a[uo][gû]|ago|sep|o[ck]t|nov|d[eéi][cz]|ene)[a-zéû]*\\.?"
+_MONTH_STEMS = "jan|feb|f[eé]v|m[aä]r|apr|avr|abr|ma[iy]|ju[nil]|a[uo][gû]|ago|sep|o[ck]t|nov|d[eéi][cz]|ene"
+_MONTH = rf"(?:{_MONTH_STEMS})[a-zéû]{{0,6}}\.?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?(?: ?(?:z|[a-z]{3,4}|[+-]\d\d(?::?\d\d)?))?"
 _DAYS = [
     r"\d{4}[-/.] ?\d{1,2}[-/.] ?\d{1,2}\.?",
@@ -44,7 +46,8 @@ _DAYS = [
     rf"\d{{1,2}}(?:st|nd|rd|th|\.)?[- /]?{_MONTH}(?:[- /,]*\d{{2,4}})?",
     rf"{_MONTH}[- ]\d{{1,4}}(?:st|nd|rd|th)?(?:,? \d{{4}})?",
 ]
-TIME = rf"(?i)^(?:(?:[a-z]{{2,10}}\.?, )?(?:{'|'.join(_DAYS)})(?:(?:t|,? +){_CLOCK})?|{_CLOCK}|\d{{8}}t\d{{4,6}}z?)$"
+_MOMENT = rf"(?:[a-z]{{2,10}}\.?,? )?(?:{'|'.join(_DAYS)})(?:(?:t|,? +){_CLOCK})?(?: \d{{4}})?"
+TIME = rf"(?i)^(?:{_MOMENT}|{_CLOCK}|\d{{8}}t\d{{4,6}}z?)$"
 
 
 def _number_pattern(mark: str) -> str:
@@ -52,8 +55,8 @@ def _number_pattern(mark: str) -> str:
     # Groups of two are the Indian convention: 12,34,567.
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{other}|{_GAP})[0-9]{{2,3}})*(?:{other}|{_GAP})[0-9]{{3}})"
     digits = rf"(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
-    amount = rf"(?:{_CURRENCY}{_GAP}?)?[-+\u2212]?{digits}(?:{_GAP}?(?:%|{_CURRENCY}))?"
-    return rf"^(?:(?:-{_CURRENCY})?{amount}|{_CURRENCY}?\({amount}\))$".replace("\\u2212", "\u2212")
+    amount = rf"(?:{_CURRENCY}{_GAP}?)?[-+{_MINUS}]?{digits}(?:{_GAP}?(?:%|{_CURRENCY}))?"
+    return rf"^(?:(?:-{_CURRENCY})?{amount}|{_CURRENCY}?\({amount}\))$"
 
 
 NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
@@ -165,7 +168,7 @@ def parse_numbers(column: pa.Array, mark: str) -> np.ndarray:
     cells, blank = pc.if_else(valid, cells, None), to_numpy(cells.is_null())
     digits = pc.replace_substring_regex(cells, f"^[^0-9{mark}]+|[^-+0-9eE{mark}]", "")
     values = to_numpy(pc.cast(pc.replace_substring(digits, ",", "."), pa.float64()))
-    values = np.where(matches(cells, "^[^0-9]*[-(\u2212]"), -values, values)
+    values = np.where(matches(cells, f"^[^0-9]*[-({_MINUS}]"), -values, values)
     values = np.where(matches(cells, "%"), values / 100, values)
     return np.where(valid | blank, values, np.inf)
 

@@ -85,9 +85,7 @@ def _regular_block(lines: list[str], separator: str, width: int) -> list[pa.Arra
     return [column.combine_chunks() for column in block.columns] if len(block) == len(lines) else None
 
 
-def _blocks(
-    stream: TextIO, separator: str, width: int, named: int, row: int, source: str
-) -> Iterator[list[pa.Array]]:
+def _blocks(stream: TextIO, separator: str, width: int, named: int, row: int, source: str) -> Iterator[list[pa.Array]]:
     while lines := stream.readlines(BLOCK_CHARACTERS):
         block = _regular_block(lines, separator, width)
         if block is None:
@@ -141,9 +139,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[Table]:
         blocks = _blocks(stream, separator, width, named, layout.skipped + 1, source)
         for table in sheet_tables(layout, blocks, source):
             # An unquoted 1.234 between commas is a program's decimal point; anything else needs evidence.
-            plain = (separator == "," or width == 1) and not any(
-                map(_has_comma_number, table.columns.values())
-            )
+            plain = (separator == "," or width == 1) and not any(map(_has_comma_number, table.columns.values()))
             yield table if plain else replace(table, decimal=None)
 
 

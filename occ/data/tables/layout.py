@@ -17,7 +17,8 @@ from occ.errors import OccError
 HEAD_ROWS = 200
 
 _VALUE = re.compile(f"(?i){cells.ANY_NUMBER}|{cells.TIME.removeprefix('(?i)')}")
-_TOTAL = r"(?i)^(?:grand total|totals?|totaa?le?|sum|summe|gesamt(?:summe)?|suma|somme|итого|合計|合计|总计|합계):?$"
+_TOTAL_WORDS = "grand total|totals?|totaa?le?|sum|summe|gesamt(?:summe)?|suma|somme|итого|合計|合计|总计|합계"
+_TOTAL = f"(?i)^(?:{_TOTAL_WORDS}):?$"
 Grid = Sequence[Sequence[str]]
 
 

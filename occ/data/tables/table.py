@@ -45,6 +45,10 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
+    def row_labels(self) -> list[int] | list[str]:
+        """What a person would look for: a document's name, or a row's number."""
+        return list(self.columns["file"].to_pylist() if self.is_documents else self.row_numbers.tolist())
+
     def noting(self, *notes: str) -> "Table":
         return replace(self, notes=(*self.notes, *notes))
 
@@ -52,16 +56,14 @@ class Table:
         """The column of that name, whatever its case, spacing and punctuation."""
         if name in self.columns:
             return name
-        key = _name_key(name)
-        alike = [own for own in self.columns if _name_key(own) == key]
+        key = name_key(name)
+        alike = [own for own in self.columns if name_key(own) == key]
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            raise OccError(
-                f"{self.source} has no column {name!r}. Its columns: {listed(list(self.columns))}."
-            )
+            raise OccError(f"{self.source} has no column {name!r}. Its columns: {listed(list(self.columns))}.")
         return found
 
     def kind(self, name: str) -> cells.Kind:
@@ -76,9 +78,7 @@ class Table:
         stray = np.flatnonzero(np.isinf(values))
         if len(stray):
             more = f" ({len(stray):,} such cells)" if len(stray) > 1 else ""
-            raise OccError(
-                f"{self._cell(name, stray[0])} is not a finite number{more}. Correct or empty it{advice}."
-            )
+            raise OccError(f"{self._cell(name, stray[0])} is not a finite number{more}. Correct or empty it{advice}.")
         return values
 
     def _written_numbers(self, name: str) -> np.ndarray:
@@ -103,9 +103,13 @@ class Table:
         value = str(self.columns[name][int(row)].as_py())[:60]
         return f"{self.source}, row {self.row_numbers[row]}, column {name!r}: {value!r}"
 
-    def levels(self, name: str) -> tuple[list[str], np.ndarray]:
-        """The column's distinct values in sorted order ("" is blank), and each row's index among them."""
-        encoded = pc.dictionary_encode(cells.without_blanks(self.columns[name]).fill_null(""))
+    def levels(self, name: str, *, literal: bool = False) -> tuple[list[str], np.ndarray]:
+        """The column's distinct values in sorted order ("" is blank), and each row's index among them.
+
+        With `literal`, words such as "none" and "NA" are values, not blanks.
+        """
+        text = (cells.as_text if literal else cells.without_blanks)(self.columns[name])
+        encoded = pc.dictionary_encode(text.fill_null(""))
         spelt = [cells.canonical_level(cell) for cell in encoded.dictionary.to_pylist()]
         position = {level: index for index, level in enumerate(sorted(set(spelt)))}
         codes = np.array([position[level] for level in spelt], dtype=np.int64)
@@ -115,14 +119,12 @@ class Table:
         return list(cells.without_blanks(self.columns[name]).fill_null("").to_pylist())
 
 
-def _name_key(name: str) -> str:
+def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def column_names(header: Sequence[object], source: str) -> list[str]:
@@ -135,12 +137,8 @@ def column_names(header: Sequence[object], source: str) -> list[str]:
     return names
 
 
-def table_from_columns(
-    header: Sequence[object], columns: Sequence[pa.Array], source: str, first_row: int = 1
-) -> Table:
-    plain = [
-        column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns
-    ]
+def table_from_columns(header: Sequence[object], columns: Sequence[pa.Array], source: str, first_row: int = 1) -> Table:
+    plain = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
     row_numbers = first_row + np.arange(len(plain[0]) if plain else 0)
     return Table(dict(zip(column_names(header, source), plain, strict=True)), row_numbers, source)
 

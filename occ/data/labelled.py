@@ -1,0 +1,132 @@
+"""`occ datasets add`: a user's labelled table or texts become a dataset for studies."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from occ.data.dataset import Dataset
+from occ.data.labelled_sources import check_cells, read_source, read_uci
+from occ.data.library import save_user_dataset
+from occ.data.tables import ReadOptions, Table
+from occ.data.tables.roles import Column, assign_roles, role_advice
+from occ.data.tables.table import listed, name_key
+from occ.data.text import learn_counts
+from occ.errors import OccError, unknown_name
+from occ.files import checked_name
+
+_OUTLIER_FLAGS = ("outlier", "isoutlier", "anomaly", "isanomaly")
+_LABEL_NAMES = (("class", "label", "labels", "target", "y", *_OUTLIER_FLAGS), ("category", "topic"))
+
+
+def _guess_label(table: Table) -> str:
+    for names in _LABEL_NAMES:
+        found = [column for column in table.columns if name_key(column) in names]
+        # Beside x, or beside a label, y is a coordinate.
+        if len(found) > 1 or table.find("x"):
+            found = [column for column in found if name_key(column) != "y"]
+        if len(found) > 1:
+            raise OccError(f"{table.source}: any of {listed(found)} could hold the classes. Choose with --label.")
+        if found:
+            return found[0]
+    return list(table.columns)[-1]
+
+
+def _classes(table: Table, label: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """Class names, and each row's index among them: -1 for a row without a class."""
+    levels, codes = table.levels(label, literal=True)
+    known = np.array([level not in ("", "?", "nan") for level in levels])
+    classes = tuple(level for level, keep in zip(levels, known, strict=True) if keep)
+    if len(classes) < 2:
+        raise OccError(
+            f"{table.source} has only one class in {label!r}, and a study needs two. "
+            "Name another column with --label, or use occ fit, which needs no labels."
+        )
+    if len(classes) > max(2, len(table) / 3) or len(classes) > 1000:
+        raise OccError(
+            f"{table.source}: {label!r} has {len(classes):,} different values in {len(table):,} rows, "
+            "so it does not look like classes. Name the column of classes with --label."
+        )
+    return classes, np.where(known, np.cumsum(known) - 1, -1)[codes]
+
+
+def _normal_class(classes: tuple[str, ...], label: str, asked: str | None) -> str | None:
+    if asked in classes:
+        return asked
+    if asked == "each":
+        return None
+    if asked is not None:
+        raise unknown_name("class", asked, [*classes, "each"])
+    normal = ["normal", "inlier", *(["0", "no", "false"] if name_key(label) in _OUTLIER_FLAGS else [])]
+    return next((name for name in classes if name.lower() in normal), None)
+
+
+def _numeric_rows(table: Table, columns: tuple[Column, ...]) -> tuple[np.ndarray, list[str]]:
+    parts, notes = [], []
+    for column in columns:
+        if column.role == "number":
+            values = table.numbers(column.name, role_advice(column.name))
+            blank = np.isnan(values)
+            if blank.any():
+                values = np.where(blank, 0 if blank.all() else np.median(values[~blank]), values)
+                notes.append(f"Filled {blank.sum():,} blanks in {column.name!r} with its median.")
+            parts.append(values[:, None])
+        elif column.role == "category":
+            levels, codes = table.levels(column.name)
+            check_cells((len(table), sum(part.shape[1] for part in parts) + len(levels)), table.source)
+            parts.append(codes[:, None] == np.arange(len(levels) == 2, len(levels)))
+    return np.hstack(parts, dtype=float), notes
+
+
+def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> tuple[np.ndarray, list[str]]:
+    if text is not None:
+        return learn_counts(table.texts(table.require(text)))[0], []
+    columns = assign_roles(table, roles)
+    texts = [column.name for column in columns if column.role == "text"]
+    notes = [f"Left out {c.name!r} ({c.role}: {c.why})." for c in columns if c.role in ("id", "time", "ignore")]
+    if not texts:
+        rows, filled = _numeric_rows(table, columns)
+        return rows, notes + filled
+    if any(column.role in ("number", "category") for column in columns):
+        raise OccError(
+            f"{table.source} has both text and other columns, and a dataset is one or the other. Pass "
+            f"--text {texts[0]!r} for a corpus, or --role {texts[0] + '=ignore'!r} for a table."
+        )
+    return learn_counts(map(" ".join, zip(*map(table.texts, texts), strict=True)))[0], notes
+
+
+def add_dataset(
+    source: Path | str,
+    name: str | None = None,
+    *,
+    label: str | None = None,
+    text: str | None = None,
+    inlier_class: str | None = None,
+    roles: Mapping[str, str] | None = None,
+    options: ReadOptions | None = None,
+    replace_existing: bool = False,
+) -> tuple[Dataset, list[str]]:
+    """Reads a file, a folder or "uci:ID", and stores it. Returns the dataset and notes on what was done."""
+    uci = re.fullmatch("(?i)uci:(.*)", str(source))
+    stem = f"uci-{uci[1]}" if uci else Path(source).resolve().stem
+    name = checked_name("dataset", name or re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-._")[:80] or stem)
+    found = read_uci(uci[1]) if uci else read_source(Path(source), options or ReadOptions())
+    table = found.table
+    chosen = table.require(label or found.label or _guess_label(table))
+    classes, labels = _classes(table, chosen)
+    normal = _normal_class(classes, chosen, inlier_class or found.inlier_class)
+    notes = [*table.notes, f"Classes, from {chosen!r}: {listed(classes)}."]
+    if (labels < 0).any():
+        notes.append(f"Left out {(labels < 0).sum():,} rows that have no class.")
+    asked = {table.require(column): role for given in (found.roles, roles or {}) for column, role in given.items()}
+    asked.pop(chosen, None)
+    features = replace(table, columns={key: column for key, column in table.columns.items() if key != chosen})
+    if not features.columns:
+        raise OccError(f"{table.source} has no column besides its classes. Check the file's separator.")
+    rows, more = _dataset_rows(features.take(np.flatnonzero(labels >= 0)), asked, text)
+    stored = save_user_dataset(Dataset(name, rows, labels[labels >= 0], classes, normal), replace_existing)
+    if copies := rows.shape[0] - stored.rows.shape[0]:
+        more.append(f"Left out {copies:,} repeated rows, so that no test row is also a training row.")
+    return stored, notes + more

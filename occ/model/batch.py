@@ -1,0 +1,142 @@
+"""What a batch says as a whole: more alarms than chance would give, and columns that have shifted."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import betabinom
+
+from occ.model.fitted import Model, Verdicts, alarms_allowed
+from occ.model.reasons import level_text, number_text
+from occ.model.schema import Rows
+
+_SAMPLE_CELLS = 500_000
+_WORST_ROWS = 50
+_SMALLEST_SHIFT = 0.15
+_SURPRISE = 1e-3
+
+
+@dataclass(frozen=True)
+class FlaggedRow:
+    outlier_score: float
+    row: int | str
+    p_value: float
+    reason: str
+
+
+class Batch:
+    """Gathers a summary of any number of chunks in constant memory."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.rows = self.flagged = 0
+        self.worst: list[FlaggedRow] = []
+        self._random = np.random.default_rng(0)
+        self._keys = np.empty(0)
+        # A uniform sample of the rows, for shifts and pictures.
+        self.numbers = np.empty((0, len(model.profile.low)))
+        self.scores, self.positions = np.empty(0), np.empty(0)
+        self._blanks = np.zeros(len(model.profile.low), dtype=np.int64)
+        self._levels = [Counter[int]() for _ in model.schema.levels]
+
+    def add(self, rows: Rows, verdicts: Verdicts, labels: list[int] | list[str]) -> None:
+        self.rows += len(rows)
+        self.flagged += int(verdicts.is_outlier.sum())
+        self._blanks += np.isnan(rows.numbers).sum(axis=0)
+        for seen, codes, known in zip(self._levels, rows.codes.T, self.model.schema.levels, strict=True):
+            seen.update(np.minimum(codes, len(known)).tolist())
+        keys = np.append(self._keys, self._random.random(len(rows)))
+        kept = np.argsort(keys)[: int(np.clip(_SAMPLE_CELLS // max(len(self._blanks), 1), 200, 5000))]
+        self._keys, self.numbers = keys[kept], np.vstack([self.numbers, rows.numbers])[kept]
+        self.scores = np.append(self.scores, verdicts.outlier_score)[kept]
+        self.positions = np.append(self.positions, np.arange(self.rows - len(rows), self.rows))[kept]
+        top = np.argsort(-verdicts.outlier_score, kind="stable")[:_WORST_ROWS]
+        self.worst += [
+            FlaggedRow(float(verdicts.outlier_score[at]), labels[at], float(verdicts.p_value[at]), verdicts.reason[at])
+            for at in top[verdicts.is_outlier[top]]
+        ]
+        self.worst = sorted(self.worst, key=lambda row: -row.outlier_score)[:_WORST_ROWS]
+
+    @property
+    def expected(self) -> float:
+        return self.rows * self.model.false_alarm_rate
+
+    @property
+    def beyond_chance(self) -> bool:
+        """Allows for the luck of the calibration rows as well as the batch's own."""
+        count = len(self.model.calibration)
+        allowed = alarms_allowed(self.model.false_alarm_rate, count)
+        if self.flagged <= self.expected:
+            return False
+        # The upper tail is what the lower leaves; past ten times the mean, the sum is long since complete.
+        fewer = np.arange(min(self.flagged, int(10 * self.expected) + 50))
+        return bool(1 - betabinom.pmf(fewer, self.rows, allowed, count + 1 - allowed).sum() <= 0.01 + 1e-9)
+
+    def headline(self) -> str:
+        verdict = "more than chance explains" if self.beyond_chance else "no more than chance gives"
+        return (
+            f"Flagged {self.flagged:,} of {self.rows:,} rows ({self.flagged / max(self.rows, 1):.1%}), which is "
+            f"{verdict}: about {number_text(self.expected, 20)} expected at a false-alarm rate of "
+            f"{100 * self.model.false_alarm_rate:.3g}%."
+        )
+
+    def _is_shift(self, gap: float, here: int, there: int) -> bool:
+        """Whether a gap between two shares is both large and beyond chance (Kolmogorov's bound)."""
+        chance = 2 * np.exp(-2 * gap**2 * here * there / (here + there))
+        return bool(gap >= _SMALLEST_SHIFT and chance < _SURPRISE / len(self.model.schema.features))
+
+    def _number_shift(self, at: int) -> tuple[float, str] | None:
+        profile = self.model.profile
+        now, then = (np.sort(v[~np.isnan(v)]) for v in (self.numbers[:, at], profile.reference.numbers[:, at]))
+        blank_now, blank_then = self._blanks[at] / self.rows, 1 - len(then) / len(profile.reference)
+        if self._is_shift(blank_now - blank_then, self.rows, len(profile.reference)):
+            return blank_now, f"is blank in {blank_now:.0%} of rows, against {blank_then:.0%} in training"
+        if len(now) and len(then):
+            both = np.append(now, then)
+            below_now, below_then = (np.searchsorted(v, both, side="right") / len(v) for v in (now, then))
+            gap = float(np.abs(below_now - below_then).max())
+            if self._is_shift(gap, len(now), len(then)):
+                return gap, _moved(now, then, profile.scale[at])
+        if self._blanks[at] and not blank_then:
+            return 0, f"is blank in {self._blanks[at]:,} rows, unlike in training; the blanks were estimated"
+        return None
+
+    def _level_shift(self, at: int) -> tuple[float, str] | None:
+        counts, levels = self.model.profile.level_counts[at], self.model.schema.levels[at]
+        now = np.array([self._levels[at][code] for code in range(len(levels) + 1)]) / self.rows
+        then = np.append(counts, 0) / counts.sum()
+        code = int(np.argmax(np.abs(now - then) + 1e-9 * (now > then)))
+        gap = abs(now[code] - then[code])
+        if not self._is_shift(gap, self.rows, counts.sum()):
+            return None
+        level = level_text(levels[code]) if code < len(levels) else "a new level"
+        return gap, f"has shifted: it is {level} in {now[code]:.0%} of rows, against {then[code]:.0%} in training"
+
+    def shifts(self) -> dict[str, str]:
+        """A sentence for each column that differs from training, the largest shift first."""
+        names = self.model.schema.names
+        found = {name: self._number_shift(at) for at, name in enumerate(names["number"])}
+        found |= {name: self._level_shift(at) for at, name in enumerate(names["category"])}
+        ranked = sorted((-shift[0], name, shift[1]) for name, shift in found.items() if shift)
+        return {name: f"Column {name!r} {text}." for _, name, text in ranked}
+
+    def summary(self) -> list[str]:
+        shifts, shortfall = list(self.shifts().values()), self.model.shortfall()
+        more = [f"{len(shifts) - 5:,} more columns differ from training."] if len(shifts) > 5 else []
+        return [self.headline(), *shifts[:5], *more, *([shortfall] if shortfall else [])]
+
+
+def _moved(now: np.ndarray, then: np.ndarray, scale: float) -> str:
+    def middle(values: np.ndarray) -> str:
+        low, median, high = (
+            number_text(value, min(scale, values.std() or scale)) for value in np.quantile(values, [0.1, 0.5, 0.9])
+        )
+        return f"{median} (mostly {low} to {high})"
+
+    text = f"has shifted: its median is {middle(now)}, against {middle(then)} in training"
+    if np.median(now) * np.median(then) > 0 and abs(np.median(then)) > scale:
+        power = np.log10(np.median(now) / np.median(then))
+        if round(power) and abs(power - round(power)) < 0.1:
+            factor = f"{10 ** abs(round(power)):,} times {'larger' if power > 0 else 'smaller'}"
+            return f"{text}. That is about {factor}, so check its unit"
+    return text

@@ -1,0 +1,92 @@
+"""The detectors fitted to one set of rows: one for numbers and categories, one for terms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import euclidean_distances
+
+from occ.detectors import Auto
+from occ.model.schema import Rows
+from occ.model.terms import document_vectors, term_weights
+
+_FEWEST_FOR_SEARCH = 8
+Matrix = np.ndarray | sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """Distance to the nearest row, for when distinct rows are too few to tune anything on."""
+
+    rows: Matrix
+
+    @property
+    def leaderboard_(self) -> list[dict[str, Any]]:
+        return [{"member": "nearest row", "weight": 1.0, "estimate": np.nan}]
+
+    def outlier_score(self, X: Matrix) -> np.ndarray:
+        return np.asarray(euclidean_distances(X, self.rows).min(axis=1).round(6))
+
+
+@dataclass(frozen=True)
+class View:
+    """A detector, with the usual level and spread of its scores so that two can be compared."""
+
+    detector: Auto | Nearest
+    usual: float = 0.0
+    spread: float = 1.0
+
+
+@dataclass(frozen=True)
+class Scorer:
+    table: View | None
+    text: View | None
+    weights: np.ndarray
+
+    def scores(self, design: np.ndarray, rows: Rows) -> np.ndarray:
+        """Two rows of outlier scores, for the table and for the text. One that does not apply is -inf."""
+        scores = np.full((2, len(rows)), -np.inf)
+        if self.table:
+            scores[0] = self.table.detector.outlier_score(design)
+        # Beside other columns an empty comment says nothing. Alone, it is an empty document.
+        scored = np.flatnonzero(rows.has_terms() | (self.table is None))
+        if self.text and len(scored):
+            scores[1, scored] = self.text.detector.outlier_score(document_vectors(rows.counts[scored], self.weights))
+            if self.table:
+                relative = (scores[1] - self.text.usual) / self.text.spread
+                scores[1] = self.table.usual + self.table.spread * relative
+        return scores
+
+
+def _fit_view(X: Matrix, max_rows: int, seed: int) -> View:
+    # Rows that differ only in the other view are copies in this one.
+    first = np.unique(row_groups(X), return_index=True)[1]
+    X = X[np.sort(first)]
+    if X.shape[0] < _FEWEST_FOR_SEARCH:
+        return View(Nearest(X))
+    detector = Auto(max_rows=max_rows, random_state=seed).fit(X)
+    usual, high = np.quantile(detector.training_scores_, [0.5, 0.95])
+    return View(detector, float(usual), float(high - usual) or 1.0)
+
+
+def fit_scorer(design: np.ndarray, rows: Rows, reweigh: bool, max_rows: int, seed: int) -> Scorer:
+    """Term weights are learnt here too, so that held-out documents are as new to them as later ones."""
+    counts = rows.counts[np.flatnonzero(rows.has_terms())]
+    weights = term_weights(counts) if reweigh else np.ones(counts.shape[1] + 1)
+    table = _fit_view(design, max_rows, seed) if design.shape[1] else None
+    text = _fit_view(document_vectors(counts, weights), max_rows, seed) if counts.shape[0] else None
+    return Scorer(table, text, weights)
+
+
+def row_groups(*parts: Matrix) -> np.ndarray:
+    """The same number for rows that are equal in every part, counting up in order of appearance."""
+
+    def keys(part: Matrix) -> list[bytes]:
+        if isinstance(part, np.ndarray):
+            return [row.tobytes() for row in np.where(np.isnan(part), np.nan, part + 0.0)]
+        spans = zip(part.indptr[:-1], part.indptr[1:], strict=True)
+        return [part.indices[start:end].tobytes() + part.data[start:end].tobytes() for start, end in spans]
+
+    groups: dict[tuple[bytes, ...], int] = {}
+    return np.array([groups.setdefault(key, len(groups)) for key in zip(*map(keys, parts), strict=True)])

@@ -1,0 +1,57 @@
+"""Finds bad rows among the good: a few scores that stand apart from the tail of the rest."""
+
+import numpy as np
+
+from occ.model.profile import MAX_RELATED_COLUMNS, inverse_correlation
+
+MAX_BAD_SHARE = 0.05
+_GAP = 9.0
+
+
+def beyond_gap(scores: np.ndarray) -> np.ndarray:
+    """Marks the highest scores, up to 5% of them, if a gap parts them from the rest.
+
+    In any tail as heavy as a power law's, the k-th gap between log scores, times k, is exponential with
+    the same mean for every k. A gap nine times the mean of those below it arises once in thousands.
+    """
+    order = np.argsort(-scores, kind="stable")
+    excess = (scores[order] - np.median(scores))[: len(scores) // 3]
+    excess = excess[excess > 0]
+    gaps = -np.diff(np.log(excess)) * np.arange(1, len(excess))
+    marked = np.zeros(len(scores), dtype=bool)
+    for count in range(min(int(MAX_BAD_SHARE * len(scores)), len(gaps) - 8), 0, -1):
+        usual = gaps[count : count + max(30, 2 * count)].mean()
+        if gaps[count - 1] > _GAP * usual > 0 and excess[count - 1] > 1.3 * excess[count]:
+            marked[order[:count]] = True
+            break
+    return marked
+
+
+def screen(design: np.ndarray) -> np.ndarray:
+    """Distances from the central nine tenths of the rows.
+
+    Bad rows that resemble each other hide from a flexible detector, which learns them as one more cluster.
+    """
+    lower, middle, upper = np.quantile(design, [0.1, 0.5, 0.9], axis=0)
+    varies = upper > lower
+    if not 0 < varies.sum() <= min(MAX_RELATED_COLUMNS, len(design) / 5):
+        return np.zeros(len(design))
+    scaled = (design - middle)[:, varies] / (upper - lower)[varies]
+    distances = np.abs(scaled).max(axis=1)
+    for _ in range(4):
+        core = distances <= np.quantile(distances, 0.9)
+        spread = scaled[core].std(axis=0)
+        standardised = (scaled - scaled[core].mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
+        squares = ((standardised @ inverse_correlation(standardised[core])) * standardised).sum(axis=1)
+        distances = np.sqrt(np.maximum(squares, 0))
+    return distances
+
+
+def without_own_kinds(suspect: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Clears rows whose whole level stands apart: a small product line is different, not bad."""
+    cleared = suspect.copy()
+    for column in codes.T:
+        sizes = np.bincount(column)
+        apart = (sizes >= 5) & (np.bincount(column, weights=suspect) > sizes / 2)
+        cleared &= ~apart[column]
+    return cleared
