@@ -1,5 +1,6 @@
 """Isolation forest after a projection that maximises kurtosis (Park 2022, section 2.10: IF/DR)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,9 @@ def most_kurtotic(rows: Rows, standardiser: Standardiser, count: int) -> np.ndar
 class KurtosisIForest(Detector):
     """Keeps a `share` of the columns, learns `outputs` projections of them by equation 9, and grows a forest.
 
-    The exponent of equation 9 is 4. At least 20 columns are kept. The forest reads the projections before the
-    activation, which saturates. Training rows are scored by a model that they helped to learn.
+    The exponent of equation 9 is 4, and dropout stands between the normalisation and the activation. At least
+    20 columns are kept, in their own units. The forest reads the projections before the activation, which
+    saturates. Training rows are scored by a model that they helped to learn.
     """
 
     whole_settings = {"outputs": 1, "epochs": 1, "batch_size": 2}
@@ -62,7 +64,7 @@ class KurtosisIForest(Detector):
         return {"share": [0.15, 0.5, 1.0] if geometry.columns > FEWEST_COLUMNS else [0.15], "outputs": [20, 100]}
 
     def _inputs(self, rows: Rows) -> Centred:
-        return self.standardiser_(rows).take_columns(self.columns_)
+        return self.centring_(rows).take_columns(self.columns_)
 
     def _train(self, inputs: Centred, rng: np.random.Generator, device: Any) -> np.ndarray:
         import torch
@@ -77,7 +79,7 @@ class KurtosisIForest(Detector):
             for batch in batches:
                 sums = batch.times(weights).requires_grad_()
                 normalised = torch.nn.functional.batch_norm(sums, None, None, training=True)
-                loss = dropped_out(torch.sigmoid(-normalised.square().square()), DROPOUT, rng).mean()
+                loss = torch.sigmoid(-dropped_out(normalised, DROPOUT, rng).square().square()).mean()
                 loss.backward()
                 weights.grad = batch.transposed_times(sums.grad)
                 optimiser.step()
@@ -85,9 +87,10 @@ class KurtosisIForest(Detector):
         return as_array(weights)
 
     def _learn(self, geometry: Geometry) -> None:
-        self.standardiser_ = Standardiser.of(geometry.rows)
+        standardiser = Standardiser.of(geometry.rows)
+        self.centring_ = replace(standardiser, scale=np.ones(geometry.columns))
         count = max(round(self.share * geometry.columns), FEWEST_COLUMNS)
-        self.columns_ = most_kurtotic(geometry.rows, self.standardiser_, count)
+        self.columns_ = most_kurtotic(geometry.rows, standardiser, count)
         if not len(self.columns_):
             raise NotApplicable("All training rows are the same. Give at least 2 distinct rows.")
         seed, inputs = fixed_seed(self.random_state), self._inputs(geometry.rows)
