@@ -96,23 +96,29 @@ class GLOSH(NeighbourDetector):
     min_rows = 3
     row_limit = 50_000
     whole_settings = {"k": 2}
+    hierarchy_: Hierarchy
 
     def __init__(self, k: int = 10, rejection: float = 0.05) -> None:
         self.k = k
         self.rejection = rejection
 
-    def _learn(self, geometry: Geometry) -> None:
-        # A link longer than both cores is a plain distance, so the tree lies within the neighbour graph
-        # and the Euclidean spanning tree, which serves every k.
-        table = geometry.itself.neighbours(self.k_)
-        tree_edges, tree_lengths = geometry.memo("spanning tree", lambda: spanning_tree(geometry))
-        near, apart = table.first(self.k_ - 1)
-        cores = np.ascontiguousarray(apart[:, -1])
-        # Of two rows within each other's cores, the one with the larger core lists the link.
-        sources, places = np.nonzero(cores[near] <= cores[:, None])
+    @classmethod
+    def _learn_together(cls, models: Sequence[Self], geometry: Geometry) -> None:
+        super()._learn_together(models, geometry)
+        # The tree for any k lies within the neighbour graph and the tree of the largest k.
+        largest = max(model.k_ for model in models)
+        table = geometry.itself.neighbours(largest)
+        near, apart = table.first(largest - 1)
+        widest = table.kth_distance(largest - 1)
+        tree_edges, tree_lengths = spanning_tree(geometry, widest)
+        # Of two rows that list each other, one is enough.
+        sources, places = np.nonzero((apart >= widest[near]) | (near > np.arange(len(near))[:, None]))
         edges = np.concatenate([[sources, near[sources, places]], tree_edges], axis=1)
-        weights = np.maximum(np.concatenate([cores[sources], tree_lengths]), cores[edges].max(axis=0))
-        self.hierarchy_ = _hierarchy(edges, weights, np.argsort(weights), cores, self.k_)
+        lengths = np.concatenate([apart[sources, places], tree_lengths])
+        for model in models:
+            cores = table.kth_distance(model.k_ - 1)
+            weights = np.maximum(lengths, np.maximum(cores[edges[0]], cores[edges[1]]))
+            model.hierarchy_ = _hierarchy(edges, weights, np.argsort(weights), cores, model.k_)
 
     @classmethod
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:

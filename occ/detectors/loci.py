@@ -1,7 +1,7 @@
 """Local correlation integral (Papadimitriou et al. 2003; Marques et al. 2023, section 3.2.1).
 
 Exact up to EXACT_ROWS training rows. Above that, a row is tried at about RADII of its own critical radii,
-and its neighbours' counts come from a table at LEVELS radii; both are densest at the two extremes.
+and its neighbours' counts come from a table at LEVELS radii.
 """
 
 from collections.abc import Sequence
@@ -51,8 +51,9 @@ def count_table(geometry: Geometry, exact: bool) -> CountTable:
     if exact:
         levels, ranks = sample, np.arange(count)
     else:
-        ends = [geometry.extent[1] ** 2 * SLACK]
-        levels = np.union1d(sample[_towards_ends(len(sample), LEVELS)], ends)
+        # Quantiles alone would leave the gap between two clusters without a level.
+        even = np.linspace(0, geometry.extent[1] * SLACK, LEVELS // 2) ** 2
+        levels = np.union1d(sample[_towards_ends(len(sample), LEVELS // 2)], even)
         ranks = _towards_ends(count, RADII // 2)
     counts = np.empty((len(levels), count), np.uint16)
     for part, squared in geometry.itself.blocks():

@@ -52,12 +52,14 @@ def _from_dots(row: np.ndarray, length: float, lengths: np.ndarray, cancelled: f
 
 
 @jit
-def _finish_dense(dots: np.ndarray, queries: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> None:
+def _finish_dense(
+    dots: np.ndarray, queries: np.ndarray, rows: np.ndarray, centre: np.ndarray, lengths: np.ndarray
+) -> None:
     for i in range(len(dots)):
         row, query = dots[i], queries[i]
         length = 0.0
-        for value in query:
-            length += value * value
+        for column in range(len(query)):
+            length += (query[column] - centre[column]) ** 2
         remaining = _from_dots(row, length, lengths, CANCELLED)
         j = 0
         while remaining:
@@ -98,20 +100,21 @@ class DenseDistances:
         # A middle value of each column, unlike the mean, keeps whole numbers whole.
         sample = np.sort(rows[:: max(1, len(rows) // 16)], axis=0)
         self.centre = sample[len(sample) // 2]
-        self.centred = rows - self.centre
+        self.rows, self.centred = rows, rows - self.centre
         self.lengths = squared_lengths(self.centred)
 
     def to(self, queries: Rows) -> np.ndarray:
-        return self._finished(np.ascontiguousarray(as_dense(queries) - self.centre))
+        queries = np.ascontiguousarray(as_dense(queries))
+        return self._finished((queries - self.centre) @ self.centred.T, queries)
 
     def pairwise(self) -> np.ndarray:
-        return self._finished(self.centred)
-
-    def _finished(self, centred: np.ndarray) -> np.ndarray:
         # NumPy halves the work of X @ X.T but mirrors the result slowly, which pays only on wide rows.
-        narrow_square = centred is self.centred and centred.shape[1] < 200
-        dots = (centred.copy() if narrow_square else centred) @ self.centred.T
-        _finish_dense(dots, centred, self.centred, self.lengths)
+        if self.rows.shape[1] < 200:
+            return self.to(self.rows)
+        return self._finished(self.centred @ self.centred.T, self.rows)
+
+    def _finished(self, dots: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        _finish_dense(dots, queries, self.rows, self.centre, self.lengths)
         return dots
 
 

@@ -1,7 +1,8 @@
-"""The Euclidean minimum spanning tree, by Boruvka's rounds over the neighbour table."""
+"""The minimum spanning tree under max(distance, both rows' cores), by Boruvka's rounds over the neighbour table."""
 
 import numpy as np
 
+from occ.geometry.distances import round_in_place, squared_lengths
 from occ.geometry.jit import jit
 from occ.geometry.space import Geometry
 
@@ -15,35 +16,53 @@ def find_root(shortcuts: np.ndarray, row: int) -> int:
 
 
 @jit
-def _nearest_outside(table: tuple, labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Updates each row's shortest link out of its component, and lists rows whose table may miss a better one.
+def _links_from_table(
+    table: tuple, cores: np.ndarray, labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray, floors: np.ndarray
+) -> np.ndarray:
+    """Updates each row's shortest known link out of its component, and lists rows that may have a better one.
 
-    Where no link is known the target is -1, and the length a lower bound.
+    `floors` bounds from below the links that a row's table does not show.
     """
     starts, rows, distances = table
     shortest = np.full(len(labels), np.inf)
     for i in range(len(labels)):
-        if targets[i] < 0 or labels[targets[i]] == labels[i]:
-            targets[i], lengths[i] = -1, max(lengths[i], distances[starts[i + 1] - 1])
+        if labels[targets[i]] == labels[i]:
+            lengths[i] = np.inf
             for place in range(starts[i], starts[i + 1]):
-                if labels[rows[place]] != labels[i]:
-                    targets[i], lengths[i] = rows[place], distances[place]
-                    break
-        if targets[i] >= 0:
-            shortest[labels[i]] = min(shortest[labels[i]], lengths[i])
-    return np.array([i for i in range(len(labels)) if targets[i] < 0 and lengths[i] < shortest[labels[i]]])
+                length = max(distances[place], cores[i], cores[rows[place]])
+                if length < lengths[i] and labels[rows[place]] != labels[i]:
+                    targets[i], lengths[i] = rows[place], length
+        shortest[labels[i]] = min(shortest[labels[i]], lengths[i])
+    return floors < shortest[labels]
+
+
+@jit
+def _links_from_distances(
+    squared: np.ndarray, chosen: np.ndarray, cores: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    targets, lengths, squared_cores = np.empty(len(chosen), np.int64), np.empty(len(chosen)), cores**2
+    for i in range(len(chosen)):
+        row, label = squared[i], labels[chosen[i]]
+        for j in range(len(row)):
+            row[j] = np.inf if labels[j] == label else max(row[j], squared_cores[j])
+        target, least = 0, np.inf
+        for j in range(len(row)):
+            if row[j] < least:
+                target, least = j, row[j]
+        targets[i], lengths[i] = target, max(np.sqrt(least), cores[chosen[i]])
+    return targets, lengths
 
 
 @jit
 def _join(labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray, resting: int) -> np.ndarray:
     """Merges each component but the resting one along its shortest link. Returns the rows that link."""
-    best, shortcuts = np.full(len(labels), -1), labels.copy()
+    best, shortcuts = np.arange(len(labels)), labels.copy()
     for i in range(len(labels)):
-        if targets[i] >= 0 and (best[labels[i]] < 0 or lengths[i] < lengths[best[labels[i]]]):
+        if lengths[i] < lengths[best[labels[i]]]:
             best[labels[i]] = i
     linked = []
     for label in range(len(labels)):
-        if best[label] >= 0 and label != resting:
+        if labels[label] == label and label != resting:
             root, other = find_root(shortcuts, label), find_root(shortcuts, targets[best[label]])
             if root != other:
                 shortcuts[root] = other
@@ -53,23 +72,23 @@ def _join(labels: np.ndarray, targets: np.ndarray, lengths: np.ndarray, resting:
     return np.array(linked)
 
 
-def spanning_tree(geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
-    """The two ends of each edge, as two rows of an array, and the edges' lengths."""
-    count = geometry.count
-    table = geometry.itself.neighbours(1).parts
-    labels, targets, lengths = np.arange(count), np.full(count, -1), np.zeros(count)
-    edges, edge_lengths = [], []
+def spanning_tree(geometry: Geometry, cores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two ends of each edge, as two rows of an array, and the edges' plain lengths."""
+    count, table = geometry.count, geometry.itself.neighbours(1)
+    labels, targets, lengths = np.arange(count), np.arange(count), np.zeros(count)
+    floors = np.maximum(table.distances[table.starts[1:] - 1], cores)
+    edges = []
     while (sizes := np.bincount(labels)).max() < count:
         # The largest component would be the dearest to search, and the others will come to it.
         resting = sizes.argmax()
-        unsure = _nearest_outside(table, labels, targets, lengths)
-        unsure = unsure[labels[unsure] != resting]
-        for chosen in np.array_split(unsure, 1 + len(unsure) * count // (1 << 20)) if len(unsure) else ():
-            squared = geometry.between(chosen)
-            squared[labels[chosen, None] == labels] = np.inf
-            targets[chosen] = squared.argmin(axis=1)
-            lengths[chosen] = np.sqrt(squared[np.arange(len(chosen)), targets[chosen]])
+        is_unsure = _links_from_table(table.parts, cores, labels, targets, lengths, floors)
+        unsure, size = np.flatnonzero(is_unsure & (labels != resting)), max(16, (1 << 17) // count)
+        for chosen in (unsure[start : start + size] for start in range(0, len(unsure), size)):
+            targets[chosen], lengths[chosen] = _links_from_distances(geometry.between(chosen), chosen, cores, labels)
+            floors[chosen] = lengths[chosen]
         linked = _join(labels, targets, lengths, resting)
         edges.append([linked, targets[linked]])
-        edge_lengths.append(lengths[linked])
-    return np.concatenate(edges, axis=1), np.concatenate(edge_lengths)
+    ends = np.concatenate(edges, axis=1)
+    squared = squared_lengths(geometry.rows[ends[0]] - geometry.rows[ends[1]])
+    round_in_place(squared)
+    return ends, np.sqrt(squared)

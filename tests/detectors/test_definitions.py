@@ -1,0 +1,173 @@
+"""The fast code against slow versions of the definitions, and against other libraries."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import optimize, sparse, stats
+from scipy.spatial.distance import cdist
+from sklearn.ensemble import IsolationForest
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.svm import OneClassSVM
+
+from occ import make_detector
+from occ.detectors.autoencoder import _initial_weights
+from occ.detectors.mixture import component_distances, fit_mixture
+from tests import slow
+
+seeds = st.integers(0, 2**31)
+
+
+def rows_and_queries(seed, on_grid):
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(3, 8)
+    drawn = rng.integers(0, 3, (40, columns)).astype(float) if on_grid else rng.normal(size=(30, columns))
+    rows = rng.permutation(np.unique(drawn[6:], axis=0))
+    return rows, np.r_[drawn[:6], drawn[:2] * 4, rows[:1]]
+
+
+@pytest.mark.parametrize("name", ["knn", "knn_local", "lof", "sod", "glosh", "abod", "parzen", "loci"])
+@given(seed=seeds, on_grid=st.booleans(), k=st.integers(2, 7), alpha=st.sampled_from([0.1, 0.25, 0.5, 0.75, 1.0]))
+def test_equals_its_definition(name, seed, on_grid, k, alpha):
+    X, queries = rows_and_queries(seed, on_grid)
+    settings = {"abod": {}, "parzen": {"width": 1 + alpha}, "loci": {"alpha": alpha}}.get(name, {"k": k})
+    model = make_detector(name, **settings).fit(X)
+    training, expected = slow.scores(getattr(slow, name), X, queries, **settings)
+    atol = 0 if name == "abod" else 1e-8
+    assert_allclose(model.training_scores_, training, rtol=1e-5, atol=atol)
+    assert_allclose(model.outlier_score(queries), expected, rtol=1e-5, atol=atol)
+
+
+@pytest.mark.parametrize("columns", [2, 30])
+def test_abod_beside_a_near_copy(columns):
+    X = np.random.default_rng(0).normal(size=(40, columns))
+    queries = X[:5] + 1e-4
+    expected = [slow.abod(X, z, None) for z in queries]
+    assert_allclose(make_detector("abod").fit(X).outlier_score(queries), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.5, 1.0])
+def test_approximate_loci_follows_the_exact_form(alpha):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(size=(250, 4)), rng.normal(5, 0.5, (150, 4))]
+    queries = rng.normal(1, 2, (200, 4))
+    exact, quick = (make_detector("loci", alpha=alpha, exact_rows=rows).fit(X) for rows in (400, 0))
+    assert stats.spearmanr(exact.outlier_score(queries), quick.outlier_score(queries)).statistic > 0.98
+    assert (exact.predict(queries) == quick.predict(queries)).mean() > 0.95
+
+
+def test_lof_equals_scikit_learn():
+    X, queries = np.split(np.random.default_rng(0).normal(size=(900, 6)), [800])
+    theirs, ours = LocalOutlierFactor(15, novelty=True).fit(X), make_detector("lof", k=15).fit(X)
+    assert_allclose(ours.score_samples(queries), theirs.score_samples(queries), rtol=1e-7)
+    assert_allclose(ours.training_scores_, -theirs.negative_outlier_factor_, rtol=1e-7)
+
+
+@pytest.mark.parametrize("count", [300, 2600])  # the whole kernel, and working sets
+def test_svdd_equals_the_one_class_svm(count):
+    X, queries = np.split(np.random.default_rng(0).normal(size=(count + 50, 5)), [count])
+    theirs = OneClassSVM(gamma=1 / 4, nu=0.1, tol=1e-6).fit(X)
+    ours = make_detector("svdd", width=2.0, rejection=0.1).fit(X)
+    assert_allclose(np.exp(ours.score_samples(queries)), theirs.score_samples(queries) / (0.1 * count), rtol=1e-3)
+    assert ours.boundary_ == pytest.approx(theirs.offset_[0] / (0.1 * count), rel=1e-4)
+
+
+@given(seed=seeds, width=st.floats(0.3, 8), rejection=st.sampled_from([0.02, 0.1, 0.3]))
+def test_lp_reaches_the_optimum_of_the_dense_programme(seed, width, rejection):
+    X = np.random.default_rng(seed).normal(size=(60, 3))
+    phi, ones = np.tanh(cdist(X, X, "sqeuclidean") / (2 * width**2)), np.ones(60)
+    best = optimize.linprog(
+        np.r_[0 * ones, ones / (rejection * 60), 1],
+        A_ub=np.c_[phi, -np.eye(60), -ones],
+        b_ub=0 * ones,
+        A_eq=[np.r_[ones, 0 * ones, 0]],
+        b_eq=[1],
+        bounds=[(0, None)] * 120 + [(None, None)],
+    )
+    model = make_detector("lp", width=width, rejection=rejection).fit(X)
+    rho = 1 - model.boundary_
+    reached = rho + np.maximum(phi @ model.weights_ - rho, 0).sum() / (rejection * 60)
+    assert reached == pytest.approx(best.fun, abs=1e-6)
+    assert (model.predict(X) == -1).mean() <= rejection
+
+
+@pytest.mark.parametrize("columns", [3, 80])  # full covariances, and those held in the members' span
+def test_mixture_equals_scikit_learn(columns):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(-9, 1, (40, columns)), rng.normal(9, 2, (25, columns))]
+    queries = rng.normal(0, 6, (20, columns))
+    theirs = GaussianMixture(2, reg_covar=0.01, random_state=0).fit(X)
+    whitened = [(queries - mean) @ root for mean, root in zip(theirs.means_, theirs.precisions_cholesky_, strict=True)]
+    expected = np.min([np.vecdot(rows, rows) for rows in whitened], axis=0)
+    assert_allclose(make_detector("gmm", components=2).fit(X).outlier_score(queries), expected, rtol=1e-6)
+    mixture = fit_mixture(X, 2, 0.01, 100, 0)
+    log_densities = mixture.log_heights[:, None] - component_distances(queries.T.copy(), mixture) / 2
+    assert_allclose(np.logaddexp.reduce(log_densities), theirs.score_samples(queries), rtol=1e-6)
+
+
+def test_overlapping_mixture_ends_at_a_fixed_point_of_em():
+    rng = np.random.default_rng(1)
+    X = np.r_[rng.normal(-1, 1, (300, 2)), rng.normal(1.5, 0.6, (200, 2))]
+    means = fit_mixture(X, 2, 0.01, 1000, 0).means
+    assert_allclose(means, GaussianMixture(2, reg_covar=0.01, tol=1e-7, means_init=means).fit(X).means_, atol=0.01)
+
+
+def test_forest_follows_scikit_learn():
+    X, queries = np.split(np.random.default_rng(0).normal(size=(700, 4)) * [1, 5, 0.1, 2], [500])
+    theirs = IsolationForest(n_estimators=300, random_state=0).fit(X).score_samples(queries)
+    lengths = make_detector("iforest", trees=1000).fit(X).score_samples(queries)
+    assert_allclose(-(2 ** (-lengths / (2 * (np.log(255) + np.euler_gamma) - 2 * 255 / 256))), theirs, atol=0.03)
+
+
+def test_forest_never_draws_a_constant_column():
+    X = np.c_[np.random.default_rng(0).normal(size=50), np.ones((50, 5))]
+    for rows in (X, sparse.csr_array(X)):
+        assert not make_detector("iforest").fit(rows).forest_.columns.any()
+
+
+@pytest.mark.parametrize("name", ["autoencoder", "deep_svdd"])
+def test_network_loss_falls(name):
+    pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    model = make_detector(name, hidden=16).fit(rng.normal(size=(200, 2)) @ rng.normal(size=(2, 6)))
+    assert model.loss_curve_[-1] < model.loss_curve_[0] / 5
+    assert model.training_scores_.std() > 0.1 * model.training_scores_.mean()
+
+
+def test_autoencoder_reaches_the_training_error_of_bfgs():
+    pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    X = np.tanh(rng.normal(size=(300, 3)) @ rng.normal(size=(3, 8)))
+    mapped = 2 * (X - X.min(axis=0)) / np.ptp(X, axis=0) - 1
+    encoder, decoder = _initial_weights(8, 3, 0)
+
+    def error(weights):
+        codes = np.tanh(np.c_[mapped, np.ones(300)] @ weights[:27].reshape(3, 9).T)
+        return ((codes @ weights[27:51].reshape(3, 8) + weights[51:] - mapped) ** 2).mean()
+
+    curve = make_detector("autoencoder", hidden=3).fit(X).loss_curve_
+    start = np.r_[encoder.ravel(), decoder.ravel(), mapped.mean(axis=0)]
+    assert curve[-1] < 1.1 * optimize.minimize(error, start, method="BFGS", options={"maxiter": len(curve)}).fun
+
+
+def test_deep_svdd_equals_a_plain_torch_network():
+    torch = pytest.importorskip("torch")
+    from occ.detectors.deep_svdd import _initial_weights
+
+    X = np.random.default_rng(0).random((60, 7))
+    ours = make_detector("deep_svdd", hidden=12, epochs=20).fit(X)
+    rows = torch.tensor((X - X.min(axis=0)) / np.ptp(X, axis=0), dtype=torch.float32)
+    layers = []
+    for weights in _initial_weights(7, 12, 0):
+        linear = torch.nn.Linear(*weights.shape[::-1], bias=False)
+        linear.weight.data = torch.tensor(weights, dtype=torch.float32)
+        layers += [linear, torch.nn.BatchNorm1d(len(weights), eps=1e-4, affine=False), torch.nn.LeakyReLU(0.01)]
+    network, centre = torch.nn.Sequential(*layers[:-2]), torch.tensor(ours.centre_, dtype=torch.float32)
+    optimiser = torch.optim.Adam(network.parameters(), lr=1e-3, weight_decay=5e-7)
+    for _ in range(20):
+        optimiser.zero_grad()
+        (network(rows) - centre).square().sum(dim=1).mean().backward()
+        optimiser.step()
+    assert_allclose(ours.training_scores_, (network.eval()(rows) - centre).square().sum(dim=1).detach(), rtol=1e-3)

@@ -1,0 +1,35 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import matthews_corrcoef, roc_auc_score
+
+from occ.metrics import adjusted_precision, mcc, roc_auc
+
+
+def tied_case(seed, count):
+    rng = np.random.default_rng(seed)
+    return rng.integers(4, size=count).astype(float), rng.permutation(np.arange(count) < rng.integers(1, count))
+
+
+@given(seed=st.integers(0, 2**31))
+def test_roc_auc_and_mcc_equal_scikit_learn(seed):
+    scores, truth = tied_case(seed, 30)
+    assert roc_auc(scores, truth) == pytest.approx(roc_auc_score(truth, scores))
+    assert mcc(scores > 1, truth) == pytest.approx(matthews_corrcoef(truth, scores > 1))
+
+
+@given(seed=st.integers(0, 2**31))
+def test_adjusted_precision_is_the_mean_over_every_way_to_break_ties(seed):
+    scores, truth = tied_case(seed, 5)
+    orders = [sorted(order, key=lambda row: -scores[row]) for order in itertools.permutations(range(5))]
+    precision = np.mean([truth[order[: truth.sum()]].mean() for order in orders])
+    assert adjusted_precision(scores, truth) == pytest.approx((precision - truth.mean()) / (1 - truth.mean()))
+
+
+def test_one_class_is_undefined_and_no_crash():
+    scores, truth = np.arange(4.0), np.zeros(4, bool)
+    assert np.isnan([roc_auc(scores, truth), adjusted_precision(scores, truth)]).all()
+    assert mcc(scores > 1, truth) == 0
