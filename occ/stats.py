@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import stats
 
 ALPHA = 0.05
-MIN_DATASETS = 6  # with fewer, even a method that wins everywhere cannot reach ALPHA in a signed-rank test
+FRIEDMAN_DATASETS = 5  # with fewer, the chi-squared approximation is too rough to report
+WILCOXON_DATASETS = 6  # with fewer, even a method that wins everywhere cannot reach ALPHA
 DIGITS = 12  # means that differ only by the order of their sums are ties
 
 
@@ -36,7 +37,7 @@ def wilcoxon(first: pd.Series, second: pd.Series) -> PairTest:
     differences = np.round(np.asarray(first, float) - np.asarray(second, float), DIGITS)
     unequal = differences[differences != 0]
     p_value = None
-    if len(differences) >= MIN_DATASETS:
+    if len(differences) >= WILCOXON_DATASETS:
         p_value = float(stats.wilcoxon(unequal).pvalue) if len(unequal) else 1.0
     wins, signed_ranks = int((unequal > 0).sum()), np.sign(unequal) * stats.rankdata(np.abs(unequal))
     ties = len(differences) - len(unequal)
@@ -102,7 +103,7 @@ def rank_methods(scores: pd.DataFrame) -> Ranking:
         raise ValueError("Ranking needs a score for every method on every dataset.")
     ranks = scores.sort_index(axis=1).round(DIGITS).rank(axis=1, ascending=False)
     mean_ranks = ranks.mean().sort_values(kind="stable")
-    if len(ranks) < MIN_DATASETS or len(mean_ranks) < 3:
+    if len(ranks) < FRIEDMAN_DATASETS or len(mean_ranks) < 3:
         return Ranking(mean_ranks, len(ranks))
 
     from scikit_posthocs import posthoc_nemenyi_friedman  # it loads matplotlib, which takes a second

@@ -6,7 +6,7 @@ import pandas as pd
 
 from occ.report import wording
 from occ.report.blocks import WHOLE, Table
-from occ.report.findings import ALL_PAIRS, Findings
+from occ.report.findings import ALL_PAIRS, Comparison, Findings
 from occ.report.wording import listed, tuning
 from occ.study.results import ENSEMBLES
 
@@ -16,10 +16,11 @@ class Answer:
     question: str
     short: str
     sentences: list[str]
+    certainty: str = ""
 
 
-def _leaders(names: list[str], rivals: int) -> str:
-    return "A tie" if len(names) == rivals > 1 else listed(names, 3)
+def _leaders(comparison: Comparison) -> str:
+    return "A tie" if len(comparison.leaders) == comparison.scores.shape[1] > 1 else listed(comparison.leaders, 3)
 
 
 def _detector_answer(found: Findings, question: str) -> Answer:
@@ -31,8 +32,10 @@ def _detector_answer(found: Findings, question: str) -> Answer:
     if comparison.scores.shape[1] < 3 and found.headline != ALL_PAIRS:
         sentences[0] = f"{tuning(found.headline).capitalize()}, {sentences[0]}"
     if supervised and supervised.scores.shape[1] > 1 and found.headline not in ("cv", ALL_PAIRS):
-        sentences.append(f"With labelled outliers to tune on (cv), first place goes to {listed(supervised.leaders)}.")
-    return Answer(question, _leaders(comparison.leaders, comparison.scores.shape[1]), sentences)
+        sentences.append(
+            f"With labelled outliers to tune on (cv), the best mean rank goes to {listed(supervised.ranking.leaders)}."
+        )
+    return Answer(question, _leaders(comparison), sentences, wording.lead_in_short(comparison))
 
 
 def _criterion_answer(found: Findings) -> Answer:
@@ -44,9 +47,7 @@ def _criterion_answer(found: Findings) -> Answer:
     if criteria.against_cv:
         best = comparison.leaders[0]
         sentences.append(wording.pair_verdict(best, "supervised cv", criteria.against_cv[best]))
-    alone = comparison.scores.shape[1] == 1
-    short = f"Only {comparison.leaders[0]}" if alone else _leaders(comparison.leaders, comparison.scores.shape[1])
-    return Answer(question, short, sentences)
+    return Answer(question, _leaders(comparison), sentences, wording.lead_in_short(comparison))
 
 
 def _ensemble_answer(found: Findings) -> Answer:
@@ -60,13 +61,13 @@ def _ensemble_answer(found: Findings) -> Answer:
     if selection := ensembles.contrasts.get((ENSEMBLES[1], ENSEMBLES[0])):
         sentences.append(wording.pair_verdict(ENSEMBLES[1], ENSEMBLES[0], selection))
     if test.p_value is None:
-        sentences.append(wording.too_few(len(ensembles.comparison.scores)))
-        short = "Ahead, but untested" if round(test.mean_difference, 3) > 0 else "Not on these datasets"
+        sentences.append(wording.NO_WILCOXON)
+        short = "On these datasets" if round(test.mean_difference, 3) > 0 else "Not on these datasets"
     elif test.significant:
-        short = "Yes" if test.signed_rank_sum > 0 else "No, it is worse"
+        short = "Yes" if test.signed_rank_sum > 0 else "No"
     else:
-        short = "No significant difference"
-    return Answer(question, short, [*sentences, wording.omissions(ensembles.comparison)])
+        short = "Not clearly"
+    return Answer(question, short, [*sentences, wording.omissions(ensembles.comparison)], wording.pair_in_short(test))
 
 
 def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
@@ -97,9 +98,9 @@ def leader_table(by_view: list[Findings]) -> Table:
         rows[found.view.title] = {
             "datasets": len(comparison.scores),
             "criterion": found.headline,
-            "first in rank": _leaders(comparison.leaders, comparison.scores.shape[1]),
+            "first in rank": _leaders(comparison),
             "its ROC AUC": comparison.scores[comparison.leaders[0]].mean() if len(comparison.leaders) == 1 else None,
-            "significantly ahead of": wording.lead_in_short(comparison),
+            "lead": wording.lead_in_short(comparison),
         }
     values = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="scenario"))
     note = "Where label-free criteria are compared, each scenario is shown under its best one."

@@ -28,7 +28,7 @@ def measure_distances(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, flo
     rng = np.random.default_rng(derive_seed(spec.seed, unit["dataset"], unit["scenario"], "distances"))
     # An empty document is at distance 1 from all others, and would be nearly everyone's nearest.
     has_terms, scored_has_terms = (abs(rows).sum(axis=1) > 0 for rows in (geometry.rows, scored.rows))
-    means = {}
+    means: dict[str, float] = {}
     for kind, wanted in (("normal", ~bench.is_outlier), ("outlying", bench.is_outlier)):
         sample = rng.permutation(np.flatnonzero(wanted & scored_has_terms))[:SAMPLE]
         queries = Queries(geometry, scored.rows[sample], own=None if bench.test else sample)

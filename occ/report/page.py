@@ -16,7 +16,6 @@ from occ.report.text import text_sections
 from occ.report.trend import trend_blocks
 from occ.report.views import View, task_cells, views_of
 from occ.report.wording import LEVEL, MEASURE_NAMES, counted
-from occ.stats import MIN_DATASETS
 from occ.study.spec import StudySpec
 from occ.study.store import MEASURES, Study
 
@@ -30,11 +29,11 @@ def _view_page(spec: StudySpec, view: View, by_roc_auc: Findings) -> list[Block]
     return [intro, Tabs("Measure", {MEASURE_NAMES[each.measure]: measure_page(spec, each) for each in found})]
 
 
-def _facts(study: Study) -> list[str]:
+def _facts(study: Study, views: list[View]) -> list[str]:
     spec, splits = study.spec, study.units.drop_duplicates("split")
     criteria = {criterion for entry in spec.detectors for criterion in spec.criteria_of(entry)}
     return [
-        counted(splits["dataset"].nunique(), "dataset"),
+        counted(len({source for view in views for source in view.cells["source"].unique()}), "dataset"),
         counted(int((splits["repeat"] == 0).sum()), "task"),
         counted(len(spec.detectors), "detector"),
         counted(len(criteria), "criterion", "criteria"),
@@ -47,7 +46,8 @@ def compose(
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the template shows, and the exported files by name."""
     spec, cells = study.spec, task_cells(results)
-    by_view = [findings_of(spec, view, "roc_auc") for view in views_of(spec, cells)]
+    views = views_of(spec, cells)
+    by_view = [findings_of(spec, view, "roc_auc") for view in views]
     pages = {}
     for found in by_view:
         view = found.view
@@ -62,12 +62,12 @@ def compose(
     if pages:
         chapters["Results"] = [Tabs("Scenario", pages)]
     chapters["Coverage"] = coverage_blocks(results, study.name)
-    files = {}
+    files: dict[str, bytes] = {}
     for exhibit in exhibits([*overview, *(block for blocks in chapters.values() for block in blocks)]):
         files |= exported_files(exhibit)
     context = {
         "study": study,
-        "facts": _facts(study),
+        "facts": _facts(study, views),
         "status": status_line(results),
         "basis": basis,
         "answers": answered,
@@ -76,6 +76,5 @@ def compose(
         "first_criterion": by_view[0].headline if by_view else "",
         "citations": CITATIONS.values(),
         "level": LEVEL,
-        "min_datasets": MIN_DATASETS,
     }
     return context, files

@@ -19,10 +19,7 @@ CITATIONS = {
         "detection and one-class classification: a comparative study of algorithms, model selection, and ensembles. "
         "Data Mining and Knowledge Discovery."
     ),
-    "park2022": (
-        "C. H. Park (2022). A comparative study for outlier detection methods in high dimensional text data. "
-        "Journal of Artificial Intelligence and Soft Computing Research."
-    ),
+    "park2022": ("C. H. Park (2022). A comparative study for outlier detection methods in high dimensional text data."),
 }
 OTHER_EDITIONS = ("20ng", "reuters")
 TOLERANCE = 0.03

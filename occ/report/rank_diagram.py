@@ -13,7 +13,7 @@ def rank_diagram(ranking: Ranking) -> str:
     """The best is on the left. Without a test there are no bars, and the picture says so."""
     ranks, cliques = ranking.mean_ranks, ranking.cliques
     count, names = len(ranks), [svg.shortened(name, 24) for name in ranks.index]
-    margin = max(70, svg.LETTER * max(map(len, names)) + 52)
+    margin = max(70, svg.LETTER * max(map(len, names)) + 54)
     span = svg.WIDTH - 2 * margin
 
     def at(rank: float) -> float:
@@ -37,10 +37,10 @@ def rank_diagram(ranking: Ranking) -> str:
         edge, y, anchor = svg.WIDTH / 2 + side * (span / 2 + 8), top + ROW * row, "end" if side < 0 else "start"
         shapes.append(svg.line([(at(rank), axis), (at(rank), y), (edge, y)], "#9aa5b1"))
         shapes.append(svg.text(edge + side * 4, y, f"{rank:.2f}", anchor, svg.MUTED))
-        shapes.append(svg.text(edge + side * 41, y, name, anchor, bold=rank == best))
+        shapes.append(svg.text(edge + side * 43, y, name, anchor, bold=rank == best))
     for level, clique in enumerate(cliques):
         y = axis + 10 + BAR * level
         shapes.append(
-            svg.line([(at(ranks[clique[0]]) - 2, y), (at(ranks[clique[-1]]) + 2, y)], svg.ACCENT, 4, "clique")
+            svg.line([(at(ranks[clique[0]]) - 1.5, y), (at(ranks[clique[-1]]) + 1.5, y)], svg.ACCENT, 4, "clique")
         )
     return svg.drawing("Mean ranks, best first: " + ", ".join(ranks.index), top + ROW * on_left - 6, shapes)

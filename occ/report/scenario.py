@@ -42,7 +42,7 @@ def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: 
     """The verdict, its diagram and its p-values."""
     blocks: list[Block] = [Text(wording.verdict(comparison, found.measure, plural))]
     if omitted := wording.omissions(comparison):
-        blocks.append(Text(omitted, "warning"))
+        blocks.append(Text(omitted, "warning" if comparison and comparison.left_out else "note"))
     if comparison is None or comparison.scores.shape[1] < 3:
         return blocks
     ranking, what = comparison.ranking, f"{found.view.title}, {MEASURE_NAMES[found.measure]}, {subject}"
@@ -90,7 +90,6 @@ def _heat_map(found: Findings, criterion: str) -> Table:
         marks=marks,
         hints=hints,
         note=f"Shades run from chance ({chance:g}) to 1. The best of each row is in bold. {_star_note(marks)}",
-        folded=len(scores) > 16,
         grid=True,
     )
 
@@ -107,7 +106,7 @@ def _contrast_table(name: str, caption: str, tests: dict[str, PairTest]) -> Tabl
     values = pd.DataFrame(rows, pd.Index(list(tests), name="comparison"), columns, dtype=float)
     note = "The mean difference, then counts of datasets. "
     if values["p"].isna().all():
-        values, note = values.drop(columns="p"), note + wording.too_few(sum(rows[0][1:4]))
+        values, note = values.drop(columns="p"), note + wording.NO_WILCOXON
     else:
         note += "p is from Wilcoxon's signed-rank test, with no correction for the number of tests."
     styles = styled(values.filter(["p"]) < ALPHA, "strong")
@@ -185,7 +184,7 @@ def measure_page(spec: StudySpec, found: Findings) -> list[Block]:
     ensembles = by_criterion(_ensemble_blocks)
     if found.measure == "mcc" and found.view.cells["detector"].isin(ENSEMBLES).any():
         ensembles = [Text("Ensembles rank the rows and set no threshold, so they have no MCC.")]
-    sections = {
+    sections: dict[str, list[Block]] = {
         "Detectors": by_criterion(_detector_blocks),
         "Means": [_mean_table(found)],
         "Beside the published figures": by_criterion(lambda found, name: published_blocks(spec, found, name)),

@@ -1,7 +1,9 @@
 """A study's report: one self-contained HTML file, with its tables and figures as files beside it."""
 
 import base64
+import gzip
 import hashlib
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +22,6 @@ from occ.study.store import MEASURES, Study
 REPORT_NAME = "report.html"
 EXPORTS_NAME = "report_files"
 HERE = Path(__file__).parent
-MEDIA_TYPES = {"csv": "text/csv", "tex": "application/x-tex", "svg": "image/svg+xml"}
 
 
 def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.DataFrame | None = None) -> Path:
@@ -73,9 +74,8 @@ def _has_stamp(path: Path, stamp: str) -> bool:
 
 
 def _render(context: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
-    def data_address(name: str) -> str:
-        return f"data:{MEDIA_TYPES[name[-3:]]};base64,{base64.b64encode(files[name]).decode()}"
-
+    texts = json.dumps({name: content.decode() for name, content in files.items()})
+    packed = base64.b64encode(gzip.compress(texts.encode(), compresslevel=4, mtime=0)).decode()
     environment = Environment(
         loader=FileSystemLoader(HERE / "templates"),
         autoescape=True,
@@ -83,8 +83,8 @@ def _render(context: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"data_address": data_address, "kind": lambda block: type(block).__name__}
-    return environment.get_template("study.html.j2").render(context)
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("study.html.j2").render(context, packed_files=packed)
 
 
 def _write_folder(target: Path, files: Mapping[str, bytes]) -> None:

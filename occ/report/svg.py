@@ -41,5 +41,5 @@ def drawing(title: str, height: float, shapes: Iterable[str]) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height:.0f}" width="{WIDTH}" '
         f'height="{height:.0f}" role="img" aria-label="{_plain(title)}" font-family="Helvetica, Arial, sans-serif" '
-        f'font-size="12.5" stroke-linecap="round" stroke-linejoin="round">{"".join(shapes)}</svg>'
+        f'font-size="12.5" stroke-linejoin="round">{"".join(shapes)}</svg>'
     )

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from occ.report.findings import ALL_PAIRS, Comparison
-from occ.stats import ALPHA, MIN_DATASETS, PairTest
+from occ.stats import ALPHA, FRIEDMAN_DATASETS, WILCOXON_DATASETS, PairTest
 
 MEASURE_NAMES = {"roc_auc": "ROC AUC", "adjusted_precision": "adjusted precision", "mcc": "MCC"}
 LEVEL = f"{ALPHA:.0%}"
+NO_FRIEDMAN = f"There are too few datasets for a significance test: Friedman's needs {FRIEDMAN_DATASETS}."
+NO_WILCOXON = f"There are too few datasets for a significance test: Wilcoxon's needs {WILCOXON_DATASETS}."
+UNTESTED = "too few datasets to test"
 NO_RESULTS = "There are no results to compare."
 
 
@@ -37,7 +40,8 @@ def p_figure(p_value: float) -> str:
 
 def p_clause(p_value: float) -> str:
     figure = p_figure(p_value)
-    return f"p < {figure[1:]}" if figure.startswith("<") else f"p = {figure}"
+    words = f"p < {figure[1:]}" if figure.startswith("<") else f"p = {figure}"
+    return words.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def tuning(criterion: str) -> str:
@@ -45,18 +49,13 @@ def tuning(criterion: str) -> str:
     return special.get(criterion, f"tuned by {criterion}")
 
 
-def too_few(datasets: int) -> str:
-    verb = "is" if datasets == 1 else "are"
-    return f"{counted(datasets, 'dataset')} {verb} too few for a significance test, which needs {MIN_DATASETS}."
-
-
 def pair_gap(first: str, second: str, test: PairTest) -> str:
     datasets = test.wins + test.ties + test.losses
     if test.ties == datasets:
         return f"{first} and {second} tie on every dataset"
-    gap = f"{abs(test.mean_difference):.3f} {'above' if test.mean_difference > 0 else 'below'}"
-    gap = gap if round(test.mean_difference, 3) else "level with"
-    return f"{first} averages {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}"
+    gap = f"averages {abs(test.mean_difference):.3f} {'above' if test.mean_difference > 0 else 'below'}"
+    gap = gap if round(test.mean_difference, 3) else "is level with"
+    return f"{first} {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}"
 
 
 def pair_verdict(first: str, second: str, test: PairTest) -> str:
@@ -85,7 +84,7 @@ def _standing(comparison: Comparison, measure: str, plural: str) -> str:
 def _significance(comparison: Comparison, plural: str) -> str:
     ranking = comparison.ranking
     if ranking.p_value is None:
-        return too_few(ranking.datasets)
+        return NO_FRIEDMAN
     friedman = f"Friedman, {p_clause(ranking.p_value)}"
     if not ranking.significant:
         return f"The differences are not significant ({friedman})."
@@ -110,20 +109,29 @@ def verdict(comparison: Comparison | None, measure: str, plural: str = "detector
         mean = f"{MEASURE_NAMES[measure]} of {comparison.scores[names[0]].mean():.3f}"
         return f"{names[0]} has a mean {mean} over {counted(datasets, 'dataset')}, and no rival to rank against."
     if len(names) == 2:
-        untested = f" {too_few(datasets)}" if comparison.duel.p_value is None else ""
+        untested = f" {NO_WILCOXON}" if comparison.duel.p_value is None else ""
         return pair_verdict(names[0], names[1], comparison.duel) + untested
     return f"{_standing(comparison, measure, plural)} {_significance(comparison, plural)}"
 
 
 def lead_in_short(comparison: Comparison) -> str:
-    """Whether the lead is significant, in a table cell."""
+    """Whether the lead is significant, in a few words."""
     ranking, rivals = comparison.ranking, comparison.scores.shape[1] - len(comparison.leaders)
     if comparison.scores.shape[1] == 1:
         return "no rival"
-    if ranking.datasets < MIN_DATASETS:
-        return "too few datasets to test"
-    beaten = int(comparison.duel.significant if comparison.scores.shape[1] == 2 else ranking.differs.iloc[0].sum())
-    return f"{beaten} of {rivals}" if beaten else "none"
+    is_duel = comparison.scores.shape[1] == 2
+    if (comparison.duel if is_duel else ranking).p_value is None:
+        return UNTESTED
+    beaten = int(comparison.duel.significant if is_duel else ranking.differs.iloc[0].sum())
+    return f"significantly ahead of {beaten} of {counted(rivals, 'rival')}" if beaten else "no significant lead"
+
+
+def pair_in_short(test: PairTest) -> str:
+    if test.p_value is None:
+        return UNTESTED
+    if not test.significant:
+        return "no significant difference"
+    return f"significantly {'better' if test.signed_rank_sum > 0 else 'worse'}"
 
 
 def omissions(comparison: Comparison | None) -> str:
@@ -133,5 +141,5 @@ def omissions(comparison: Comparison | None) -> str:
         parts.append(f"Left out for lack of results: {listed(comparison.left_out, 12)}.")
     if comparison and comparison.tasks_left_out:
         used = comparison.cells["task_number"].nunique()
-        parts.append(f"Compared on the {used:,} of {used + comparison.tasks_left_out:,} tasks where all have a result.")
+        parts.append(f"Based on the {used:,} of {used + comparison.tasks_left_out:,} tasks where all have a result.")
     return " ".join(parts)

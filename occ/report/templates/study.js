@@ -18,6 +18,28 @@ choose("Scenario");
 choose("Measure");
 choose("Criterion", document.body.dataset.criterion);
 
+let files;
+
+async function unpack() {
+  const bytes = Uint8Array.from(atob(document.getElementById("files").textContent), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+async function download(name) {
+  files ??= await unpack();
+  if (window.origin === "null" && window.top !== window) {
+    // A sandboxed frame, such as MLflow's, drops a download without a word.
+    const dialog = document.querySelector("dialog");
+    dialog.querySelector("b").textContent = name;
+    dialog.querySelector("textarea").value = files[name];
+    dialog.showModal();
+    dialog.querySelector("textarea").select();
+  } else {
+    const href = URL.createObjectURL(new Blob([files[name]]));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+  }
+}
+
 document.addEventListener("click", (event) => {
   const button = event.target.closest(".choices > button");
   const link = event.target.closest("nav a");
@@ -26,6 +48,11 @@ document.addEventListener("click", (event) => {
     const before = button.getBoundingClientRect().top;
     choose(button.closest(".tabs").dataset.choice, button.value);
     window.scrollBy(0, button.getBoundingClientRect().top - before);
+  } else if (event.target.matches("a[download]")) {
+    event.preventDefault();
+    download(event.target.download);
+  } else if (event.target.matches("dialog button")) {
+    event.target.closest("dialog").close();
   } else if (link) {
     // In a sandboxed frame, following the link would load another page.
     event.preventDefault();
