@@ -1,16 +1,46 @@
-"""`occ run`, `occ results` and `occ report`."""
+"""`occ run`, `occ results`, `occ report` and `occ prune`."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-RESULT_COLUMNS = ["scenario", "dataset", "task", "repeat", "detector", "criterion", "params"]
-RESULT_COLUMNS += ["roc_auc", "adjusted_precision", "mcc", "seconds", "status"]
+if TYPE_CHECKING:
+    from occ.study.spec import StudySpec
+    from occ.study.store import Study
+    from occ.workflows.publishing import Synced
+
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
 
 
 def _listed(context: click.Context, option: click.Parameter, value: str | None) -> list[str] | None:
-    return None if value is None else [part.strip() for part in value.split(",") if part.strip()]
+    from occ.workflows.forms import comma_list
+
+    return comma_list(value)
+
+
+def compute_study(spec: "StudySpec", jobs: int | None) -> "Study":
+    from occ.cli import display
+    from occ.study.plan import plan_units
+    from occ.study.run import pending_units, run_units
+    from occ.study.store import save_study
+
+    study = save_study(spec, plan_units(spec))
+    with display.unit_progress(pending_units(study)) as on_unit:
+        tally = run_units(study, jobs=jobs, on_unit=on_unit)
+    click.echo(f"{tally.computed:,} units computed, {tally.reused:,} reused, {tally.failed:,} failed.", err=True)
+    return study
+
+
+def tell_sync(synced: "Synced") -> None:
+    if synced.outage or synced.link:
+        click.echo(synced.outage or f"MLflow: {synced.link}", err=True)
+
+
+def _logging_progress(runs: list) -> list:
+    if len(runs) > 1:
+        click.echo(f"Logging {len(runs):,} runs to MLflow.", err=True)
+    return runs
 
 
 @click.command()
@@ -21,7 +51,7 @@ def _listed(context: click.Context, option: click.Parameter, value: str | None) 
 @click.option("--criteria", callback=_listed, help="Of sds, perturbation, uniform, cv and fixed.")
 @click.option("--scenarios", callback=_listed, help="Of type1 to type3, text_multi, text_single and text_semi.")
 @click.option("--repeats", type=int, help="Random splits of each task.")
-@click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
+@jobs_option
 @click.option("--dry-run", is_flag=True, help="Show the units and their estimated cost, and stop.")
 def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
     """Run or resume a study: a preset (demo, nightly, marques2023, park2022) or a TOML file."""
@@ -32,17 +62,16 @@ def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
     from occ.cli import display
     from occ.study.plan import plan_units
     from occ.study.results import leaderboard, study_results
-    from occ.study.run import pending_units, run_units
-    from occ.study.store import save_study
+    from occ.workflows.publishing import publish
 
-    units = plan_units(spec)
     if dry_run:
-        return display.print_plan(units, jobs)
-    planned = save_study(spec, units)
-    with display.unit_progress(pending_units(planned)) as on_unit:
-        tally = run_units(planned, jobs=jobs, on_unit=on_unit)
-    click.echo(f"{tally.computed:,} units computed, {tally.reused:,} reused, {tally.failed:,} failed.", err=True)
-    display.print_leaderboard(leaderboard(study_results(planned, display.reading_progress)))
+        return display.print_plan(plan_units(spec), jobs)
+    planned = compute_study(spec, jobs)
+    table = study_results(planned, display.reading_progress)
+    path, synced = publish(planned, table, progress=_logging_progress)
+    tell_sync(synced)
+    display.print_leaderboard(leaderboard(table))
+    click.echo(f"Report: {path}")
 
 
 @click.command()
@@ -52,7 +81,39 @@ def results(name: str) -> None:
     from occ.cli import display
     from occ.study.results import study_results
     from occ.study.store import open_study
+    from occ.study.tables import results_csv
 
-    table = study_results(open_study(name), display.reading_progress)
-    table["status"] = table["status"].where(table["reason"] == "", table["status"] + ": " + table["reason"])
-    table[RESULT_COLUMNS].to_csv(sys.stdout, index=False)
+    sys.stdout.buffer.writelines(results_csv(study_results(open_study(name), display.reading_progress)))
+
+
+@click.command()
+@click.argument("name")
+def report(name: str) -> None:
+    """Build a study's HTML report, bring MLflow up to date, and print the report's path."""
+    from occ.cli import display
+    from occ.study.results import study_results
+    from occ.study.store import open_study
+    from occ.workflows.publishing import publish
+
+    study = open_study(name)
+    table = study_results(study, display.reading_progress)
+    path, synced = publish(study, table, afresh=True, progress=_logging_progress)
+    tell_sync(synced)
+    click.echo(path)
+
+
+@click.command()
+@click.option("--days", type=click.FloatRange(0), default=1, show_default=True, help="Keep what is newer than this.")
+@click.option("--yes", is_flag=True, help="Delete without asking.")
+def prune(days: float, yes: bool) -> None:
+    """Delete the stored units and replaced plans that no study uses."""
+    from occ.study.prune import unused_files
+
+    paths = unused_files(days)
+    amount = f"{len(paths):,} files ({sum(path.stat().st_size for path in paths) / 1e6:,.1f} MB)"
+    if paths and not yes:
+        click.confirm(f"Delete {amount} that no study uses?", abort=True, err=True)
+        paths = sorted(set(paths) & set(unused_files(days)))  # a study may have started meanwhile
+    for path in paths:
+        path.unlink(missing_ok=True)
+    click.echo(f"Deleted {len(paths):,} files.", err=True)

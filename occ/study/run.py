@@ -153,6 +153,7 @@ def run_units(
     pending, failed = units[~finished(units["key"])], 0
     for unit, failure in compute_units(study.spec, pending, jobs):
         study.set_failure(unit["key"], failure)
+        os.utime(study.plan_path)  # keeps `occ prune` away
         failed += failure is not None
         if on_unit:
             on_unit(unit, failure)
@@ -160,11 +161,11 @@ def run_units(
 
 
 def shard_numbers(units: pd.DataFrame, count: int | None = None) -> pd.Series:
-    """Each unit's shard. Splits stay whole, and shards are balanced by cost, a minute or more each."""
-    costs = units.groupby("split")["cost"].sum().sort_values(ascending=False, kind="stable")
-    loads = np.zeros(count or int(np.clip(costs.sum() // SHARD_SECONDS, 1, min(MAX_SHARDS, max(1, len(costs))))))
-    shards = {}
-    for split, cost in costs.items():
-        shards[split] = lightest = int(loads.argmin())
-        loads[lightest] += cost
-    return units["split"].map(shards)
+    """Each unit's shard: a stretch of whole splits, of like cost, by default a minute or more.
+
+    Shards follow the plan's order, so that datasets finish, and reach MLflow, one after another.
+    """
+    costs = units.groupby("split")["cost"].sum()
+    count = count or int(np.clip(costs.sum() // SHARD_SECONDS, 1, MAX_SHARDS))
+    middles = (costs.cumsum() - costs / 2) / costs.sum()
+    return units["split"].map((middles * count).astype(int))

@@ -32,6 +32,11 @@ UNIT_SCHEMA = pa.schema(
 )
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
 def write_table(path: Path, table: pa.Table, **facts: str) -> None:
     marked = table.replace_schema_metadata({"occ_format": str(FORMAT_VERSION), **facts})
     with atomic_path(path) as scratch:
@@ -95,6 +100,11 @@ class Study:
     def folder(self) -> Path:
         return home("studies", self.name)
 
+    @property
+    def plan_path(self) -> Path:
+        """Its modification time is when the plan was last worked on."""
+        return self.folder / f"{self.plan_id}.parquet"
+
     def failures(self) -> dict[str, str]:
         paths = home("studies", self.name, "failures").glob("[!.]*")
         return {path.name: path.read_text(encoding="utf-8") for path in paths}
@@ -104,17 +114,15 @@ class Study:
         if reason is None:
             path.unlink(missing_ok=True)
         else:
-            with atomic_path(path) as scratch:
-                scratch.write_text(reason, encoding="utf-8")
+            write_text(path, reason)
 
 
 def save_study(spec: StudySpec, units: pd.DataFrame) -> Study:
     """Stores the plan and makes it the one that the study's name stands for."""
     study = Study(spec, digest(spec.model_dump(), units["key"].tolist())[:12], units)
     table = pa.Table.from_pandas(units, preserve_index=False)
-    write_table(study.folder / f"{study.plan_id}.parquet", table, spec=spec.model_dump_json())
-    with atomic_path(study.folder / "current") as scratch:
-        scratch.write_text(study.plan_id)
+    write_table(study.plan_path, table, spec=spec.model_dump_json())
+    write_text(study.folder / "current", study.plan_id)
     return study
 
 

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -12,6 +14,7 @@ from filelock import FileLock
 
 from occ.errors import OccError
 from occ.files import atomic_path, home
+from occ.seeds import digest
 
 QUIET_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -22,6 +25,7 @@ QUIET_SETTINGS = {
     # By default a server that is down is waited on for minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
 }
 
 
@@ -31,6 +35,7 @@ def embedded_store() -> str:
     database, marker = folder / "mlflow.db", folder / "migrated"
     with FileLock(folder / "migration.lock"):
         if not database.exists():
+            shutil.rmtree(folder / "receipts", ignore_errors=True)
             with atomic_path(database) as scratch:  # a first migration that is cut short leaves nothing
                 _migrate(scratch)
         elif not marker.exists() or marker.read_text() != version("mlflow"):
@@ -45,6 +50,30 @@ def _migrate(database: Path) -> None:
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
         raise OccError(f"Cannot set up the MLflow store in {database.parent}: {cause}")
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def without_logins(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def page_address(experiment: str | None = None, run_page: str = "", base: str | None = None) -> str | None:
+    """Where a browser finds an experiment's runs, if a UI is known. Without the query, MLflow shows no runs."""
+    base = base or os.environ.get("OCC_MLFLOW_UI") or os.environ.get("MLFLOW_TRACKING_URI", "")
+    page = "" if experiment is None else f"/{experiment}/runs{run_page}"
+    if not is_server(base):
+        return None
+    return f"{without_logins(base).rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
+
+
+def receipt_path(name: str) -> Path | None:
+    """Where to note what this store last received of an experiment. None if there is no store yet."""
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI", "")) and not (home("mlflow") / "mlflow.db").exists():
+        return None
+    return home("mlflow", "receipts") / digest(uri, name)
 
 
 def connect() -> Any:
@@ -64,8 +93,7 @@ def experiment_id(client: Any, name: str) -> str:
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
             # Left alone, a database store would put artifacts under the working directory.
-            direct = not client.tracking_uri.startswith(("http://", "https://"))
-            location = home("mlflow", "artifacts").as_uri() if direct else None
+            location = None if is_server(client.tracking_uri) else home("mlflow", "artifacts").as_uri()
             return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)

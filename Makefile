@@ -1,0 +1,44 @@
+PYTHON ?= python3
+EXTRAS ?= all,cluster,dev
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint pins.txt
+
+.PHONY: demo up test lint install pins cluster
+
+demo: install
+	$(BIN)/occ run demo
+
+up: install
+	$(BIN)/occ up
+
+# The tests of services wait on timers, so they run alone, after the others have used every core.
+test: install
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto -m "not services"
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m services
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+# pip installs torch, because its settings may point to a CPU build. uv installs the rest, much faster.
+.venv/installed: pyproject.toml pins.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	$(PIP) uv $(if $(findstring all,$(EXTRAS))$(findstring deep,$(EXTRAS)),torch)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt --editable ".[$(EXTRAS)]"
+	touch $@
+
+# Keeps each pin that still fits. Delete a line of pins.txt to let that package move.
+pins:
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file pins.txt
+
+cluster:
+	$(PYTHON) -m occ.services.secrets docker/.env
+	docker compose --project-name occ --file docker/compose.yaml up --build --detach --wait
+	@echo "Airflow is at http://127.0.0.1:8080 and MLflow at http://127.0.0.1:5000."
+	@echo "The user is admin, and the password is OCC_ADMIN_PASSWORD in docker/.env."

@@ -1,0 +1,30 @@
+"""Learns what is normal from a file of good rows, as `occ fit` does. The task's log says what it found."""
+
+from typing import Any
+
+from airflow.sdk import DAG
+
+from occ.services.dag_parts import field, file_field, job, linked, show
+
+
+@job
+def fit(params: dict[str, Any]) -> None:
+    from occ.workflows.model_forms import fit_from_form
+
+    show(fit_from_form(params))
+
+
+FORM = {
+    "file": file_field("Good rows", "A table (CSV, xlsx, Parquet, JSON Lines) or a folder of texts", "good.csv"),
+    "model": file_field("Model", "The `.occ` file to write", "model.occ"),
+    "false_alarm_rate": field(
+        "False-alarm rate", "The share of good rows that may be flagged: 0.01 is 1%.", "number", 0.01
+    ),
+    "time_budget": field("Time budget", "Roughly how many seconds to spend.", "number", 60),
+    "roles": field("Column roles", "Only to correct a guess, such as `zip=category, serial=id`."),
+    "register": field("Register as", "A name in MLflow's model registry. Empty: the model is not registered."),
+    "replace": field("Replace", "Overwrite the model file if it exists.", "boolean", False),
+}
+
+with DAG("occ_fit", description="Fit a model to good rows", doc_md=__doc__, params=FORM):
+    linked(fit())

@@ -1,0 +1,26 @@
+"""Downloads datasets, checks their hashes and keeps them for studies. A benchmark also does so for what it lacks."""
+
+from typing import Any
+
+from airflow.sdk import DAG
+
+from occ.services.dag_parts import field, job, linked, show
+
+
+@job
+def ingest(params: dict[str, Any]) -> None:
+    from occ.workflows import forms, studies
+
+    show(studies.ingest(forms.comma_list(params["datasets"]) or []))
+
+
+FORM = {
+    "datasets": field(
+        "Datasets",
+        "Names with commas, or the collections `bundled`, `real`, `synthetic` and `text`. `occ datasets` lists them.",
+        default="bundled",
+    )
+}
+
+with DAG("occ_ingest", description="Fetch datasets", doc_md=__doc__, params=FORM):
+    linked(ingest())

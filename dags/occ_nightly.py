@@ -1,0 +1,41 @@
+"""Each night: computes what is new, missing or failed, recomputes a rotating sample, and compares with the baseline.
+
+A regression fails the task **check**, whose log names the detector and dataset. `occ nightly baseline` accepts it.
+"""
+
+import logging
+import os
+from typing import Any
+
+from airflow.sdk import DAG
+
+from occ.services.dag_parts import compute_shards, job, linked, notifiers, show
+
+
+@job
+def plan() -> list[Any]:
+    from occ.workflows import nightly, studies
+
+    return studies.plan_shards(nightly.nightly_spec())
+
+
+@job
+def check(shards: list[Any], dag_run: Any) -> None:
+    from occ.workflows.nightly import check_night
+
+    night = check_night(shards[0]["study"], dag_run.run_after.date())
+    logging.getLogger(__name__).info("%s", night.summary)
+    show(night.synced)
+    night.raise_on_regression()
+
+
+with DAG(
+    "occ_nightly",
+    description="Check for regressions",
+    doc_md=__doc__,
+    schedule=os.environ.get("OCC_NIGHTLY_SCHEDULE") or "0 2 * * *",
+    max_active_runs=1,
+    default_args={"on_failure_callback": notifiers()},
+):
+    shards = plan()
+    compute_shards(shards) >> linked(check(shards))

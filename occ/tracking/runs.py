@@ -1,0 +1,110 @@
+"""Makes an experiment show given runs, each exactly once, however often it is asked or interrupted.
+
+The caller holds a lock on the experiment. Runs are found by a hashed tag, so no user's text enters a query.
+"""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from occ.seeds import digest
+
+IDENTITY_TAG, CONTENT_TAG = "occ.identity", "occ.content"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One value of a metric. With its own `milliseconds`, logging it again adds nothing."""
+
+    name: str
+    value: float
+    step: int = 0
+    milliseconds: int | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: list[Point] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
+    dataset: tuple[str, str] | None = None  # name and hash
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """MLflow's parameters never change, so a run whose `content` has changed is replaced.
+
+    `describe` is called only if the run must be written, with a folder to put its artifacts in.
+    """
+
+    identity: tuple[str, ...]
+    content: str
+    name: str
+    describe: Callable[[Path], Contents]
+    rewrite: bool = False
+
+
+def _our_runs(client: Any, experiment: str, condition: str = "") -> Iterator[Any]:
+    token = None
+    while True:
+        page = client.search_runs([experiment], condition, max_results=5000, page_token=token)
+        yield from (run for run in page if IDENTITY_TAG in run.data.tags)
+        if not (token := page.token):
+            return
+
+
+def _discard(client: Any, run: Any) -> None:
+    if run.info.status == "RUNNING":
+        client.set_terminated(run.info.run_id, "KILLED")
+    client.delete_run(run.info.run_id)
+
+
+def _fill(client: Any, run_id: str, wanted: Wanted) -> None:
+    from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+
+    with tempfile.TemporaryDirectory() as folder:
+        contents, now = wanted.describe(Path(folder)), int(time.time() * 1000)
+        client.log_artifacts(run_id, folder)
+    client.log_batch(
+        run_id,
+        [Metric(point.name, float(point.value), point.milliseconds or now, point.step) for point in contents.metrics],
+        [Param(name, str(value)) for name, value in contents.params.items()],
+        [RunTag(name, value) for name, value in contents.tags.items()],
+    )
+    if contents.dataset:
+        name, dataset_hash = contents.dataset
+        client.log_inputs(run_id, [DatasetInput(Dataset(name, dataset_hash[:32], "code", "{}"))])
+    client.set_terminated(run_id, "FAILED" if contents.failed else "FINISHED")
+
+
+def show_runs(
+    client: Any, experiment: str, runs: Sequence[Wanted], progress: Callable[[list], Iterable] = iter
+) -> list[str]:
+    """The id of each run. One that an earlier call left half written is completed."""
+    shown = defaultdict(list)
+    for run in _our_runs(client, experiment):
+        shown[run.data.tags[IDENTITY_TAG]].append(run)
+    ids, to_write = {}, []
+    for wanted in runs:
+        found = shown[digest(wanted.identity)]
+        kept = next((run for run in found if run.data.tags[CONTENT_TAG] == wanted.content), None)
+        for run in found:
+            if run is not kept:
+                _discard(client, run)
+        if kept is not None:
+            ids[wanted.identity] = kept.info.run_id
+        if kept is None or kept.info.status == "RUNNING" or wanted.rewrite:
+            to_write.append(wanted)
+    for wanted in progress(to_write):
+        if wanted.identity not in ids:
+            tags = {IDENTITY_TAG: digest(wanted.identity), CONTENT_TAG: wanted.content}
+            ids[wanted.identity] = client.create_run(experiment, tags=tags, run_name=wanted.name).info.run_id
+        _fill(client, ids[wanted.identity], wanted)
+    for run in list(_our_runs(client, experiment, "attributes.status = 'RUNNING'")):
+        _discard(client, run)  # begun for another plan, or by a request that was sent twice
+    return [ids[wanted.identity] for wanted in runs]

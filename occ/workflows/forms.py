@@ -1,0 +1,66 @@
+"""What an Airflow form may ask for: presets, and files under two configured folders. It never names code."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from occ.errors import OccError, unknown_name
+from occ.files import home
+from occ.study.spec import StudySpec, load_spec, preset_names
+
+LIST_FIELDS = ("datasets", "detectors", "criteria", "scenarios")
+
+
+def comma_list(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def form_folder(kind: str) -> Path:
+    """The folder of "specs" or of "files": OCC_SPECS or OCC_FILES, else that name under OCC_HOME."""
+    configured = os.environ.get(f"OCC_{kind.upper()}")
+    return Path(configured).expanduser().resolve() if configured else home(kind)
+
+
+def _inside(kind: str, name: str) -> Path:
+    folder = form_folder(kind)
+    if "\0" in name or folder not in (path := (folder / name).resolve()).parents:
+        raise OccError(f"{name!r} is not inside {folder}. Put it there, and give its path from that folder.")
+    return path
+
+
+def input_path(name: str) -> Path:
+    path = _inside("files", name)
+    if not path.exists():
+        raise OccError(f"There is no {name!r} in {form_folder('files')}. Put it there, or correct the name.")
+    for entry in path.rglob("*"):  # a folder of documents may hold links that lead out
+        _inside("files", str(entry))
+    return path
+
+
+def output_path(name: str, suffix: str, replace: bool) -> Path:
+    path = _inside("files", name)
+    if path.suffix != suffix:
+        raise OccError(f"The name {name!r} must end in {suffix}.")
+    if path.exists() and not replace:
+        raise OccError(f"{name!r} exists in {form_folder('files')}. Choose another name, or turn on Replace.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def study_choices() -> list[str]:
+    return preset_names() + sorted(path.name for path in form_folder("specs").glob("*.toml"))
+
+
+def spec_from_form(fields: Mapping[str, Any]) -> StudySpec:
+    """Fields left empty keep the study's own values."""
+    study = fields["study"]
+    if study not in study_choices():
+        raise unknown_name("study", study, study_choices())
+    overrides: dict[str, Any] = {name: comma_list(fields.get(name) or None) for name in LIST_FIELDS}
+    overrides |= {name: fields.get(name) or None for name in ("name", "repeats")}
+    spec = load_spec(study if study in preset_names() else _inside("specs", study), **overrides)
+    for entry in spec.detectors:
+        if entry.source is not None:
+            raise OccError(f"{study} imports {entry.source}, and a form may not name code. Run it with `occ run`.")
+    return spec

@@ -1,0 +1,48 @@
+"""Fit and score as the Airflow forms ask for them, with every path kept inside the folder of files."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from occ.errors import OccError
+from occ.model.description import describe
+from occ.tracking.client import connect, page_address
+from occ.workflows.forms import comma_list, input_path, output_path
+from occ.workflows.models import fit_file, score_file
+from occ.workflows.publishing import Synced
+
+log = logging.getLogger(__name__)
+
+
+def _roles(text: str | None) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for pair in comma_list(text) or []]
+    if not all(name for name, _, _ in pairs):
+        raise OccError(f"The roles {text!r} must look like zip=category, serial=id.")
+    return {name.strip(): role.strip().lower() for name, _, role in pairs}
+
+
+def fit_from_form(fields: Mapping[str, Any]) -> Synced:
+    result = fit_file(
+        input_path(fields["file"]),
+        output_path(fields["model"], ".occ", fields["replace"]),
+        false_alarm_rate=fields["false_alarm_rate"],
+        time_budget=fields["time_budget"],
+        roles=_roles(fields["roles"]),
+        register=fields["register"] or None,
+    )
+    log.info("%s\nSaved the model as %s", describe(result.model), result.path)
+    if result.tracking_problem and fields["register"]:
+        raise OccError(f"The model is saved but not registered. {result.tracking_problem}")
+    if result.run_id is None:
+        return Synced(outage=result.tracking_problem)
+    return Synced(link=page_address(connect().get_run(result.run_id).info.experiment_id, f"/{result.run_id}"))
+
+
+def score_from_form(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Counts for later tasks to act on."""
+    model, source = input_path(fields["model"]), input_path(fields["file"])
+    output = output_path(fields["output"], ".csv", fields["replace"])
+    report = output_path(fields["report"], ".html", fields["replace"]) if fields["report"] else None
+    result = score_file(model, source, output, report=report)
+    log.info("%s\nSaved the scores as %s", "\n".join(result.summary), output)
+    return {"rows": int(result.rows), "flagged": int(result.flagged), "beyond_chance": bool(result.beyond_chance)}

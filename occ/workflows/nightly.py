@@ -1,0 +1,70 @@
+"""The nightly check of a study whose units are computed: drift, the baseline, the trend and the report."""
+
+import os
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from occ.errors import OccError
+from occ.study import nights
+from occ.study.drift import results_tonight
+from occ.study.regressions import Regression, find_regressions, paired
+from occ.study.results import study_results
+from occ.study.spec import StudySpec, load_spec
+from occ.study.store import open_study
+from occ.workflows.publishing import Synced, publish
+
+NAMED_REGRESSIONS = 20
+
+
+@dataclass(frozen=True)
+class Night:
+    study: str
+    baseline: str
+    summary: str
+    regressions: list[Regression]
+    report: Path
+    synced: Synced
+
+    def raise_on_regression(self) -> None:
+        if self.regressions:
+            named, more = self.regressions[:NAMED_REGRESSIONS], len(self.regressions) - NAMED_REGRESSIONS
+            listed = "; ".join(map(str, named)) + (f"; and {more} more" if more > 0 else "")
+            raise OccError(
+                f"Worse than the baseline of {self.baseline}: {listed}. "
+                f"Undo the change, or accept it with `occ nightly baseline {self.study}`."
+            )
+
+
+def nightly_spec(study: str | None = None) -> StudySpec:
+    return load_spec(study or os.environ.get("OCC_NIGHTLY_STUDY") or "nightly")
+
+
+def _suspects(name: str, night: date) -> set[str]:
+    """Detectors that drifted last time, so that a fault stays in sight while the sample moves on."""
+    earlier = [other for other in nights.recorded_nights(name) if other <= night.isoformat()]
+    last = nights.read_night(name, earlier[-1]) if earlier else None
+    return set() if last is None else set(last.loc[last["drifted"], "detector"])
+
+
+def check_night(reference: str, night: date, jobs: int | None = None) -> Night:
+    """The first night becomes the baseline."""
+    study = open_study(reference)
+    stored = study_results(study)
+    if not (stored["status"] == "ok").any():
+        raise OccError(f"{study.name} has no result at all. See why with `occ results {study.name}`.")
+    pinned = nights.read_baseline(study.name)
+    tonight, recomputed = results_tonight(study, stored, night, _suspects(study.name, night), jobs)
+    since, baseline = pinned or (night.isoformat(), tonight)
+    regressions = find_regressions(tonight, baseline)
+    worse = [(regression.detector, regression.dataset) for regression in regressions]
+    regressed = tonight.set_index(["detector", "dataset"]).index.isin(worse)
+    nights.save_night(study.name, night.isoformat(), tonight.assign(regressed=regressed))
+    if pinned is None:
+        nights.pin_baseline(study.name, since)
+    drifted = ", ".join(tonight.loc[tonight["drifted"], "detector"].unique()) or "none"
+    summary = (
+        f"{len(paired(tonight, baseline)):,} of {len(tonight):,} results compared with the baseline of {since}; "
+        f"{(tonight['status'] == 'failed').sum():,} failed. {recomputed:,} units recomputed; drift in: {drifted}."
+    )
+    return Night(study.name, since, summary, regressions, *publish(study, stored, afresh=True))
