@@ -22,7 +22,11 @@ def choose_perturbation(geometry: Geometry, ball: Ball, copies: int, seed: int) 
     offsets = geometry.dense - ball[0]
     noises = (perturbation_noise(geometry, seed, copy) for copy in range(2 * copies))
     cross, square = np.stack([(np.vecdot(offsets, noise), np.vecdot(noise, noise)) for noise in noises], axis=1)
-    room = ball[1] ** 2 - np.vecdot(offsets, offsets)
+    return least_level(cross, square, ball[1] ** 2 - np.vecdot(offsets, offsets), copies)
+
+
+def least_level(cross: np.ndarray, square: np.ndarray, room: np.ndarray, copies: int) -> tuple[float, list[int]]:
+    """A row of a copy is inside the ball while 2 level cross + level^2 square is within its room."""
     level = 0.1
     while True:
         inside = (2 * level * cross + level**2 * square <= room).mean(axis=1)

@@ -9,7 +9,8 @@ import numpy as np
 from occ.errors import NotApplicable
 from occ.geometry import Geometry, Queries, Rows
 from occ.geometry.simplex import enclosing_ball
-from occ.selection import noise
+from occ.geometry.space import WIDE
+from occ.selection import noise, sparse_noise
 from occ.selection.shifting import shifted_points
 
 FIRST_BLOCK = 1000
@@ -31,6 +32,7 @@ class Problem:
         self.geometry = Geometry(rows, shared=True)
         self.seed, self.effort = seed, effort or Effort()
         self._points: dict[Hashable, Queries] = {}
+        self._noise = sparse_noise if self.geometry.is_sparse and self.geometry.columns > WIDE else noise
 
     def release(self) -> None:
         for held_out in self.__dict__.get("folds", ()):
@@ -62,7 +64,7 @@ class Problem:
 
     @cached_property
     def _perturbation(self) -> tuple[float, list[int]]:
-        return noise.choose_perturbation(self.geometry, self.ball, self.effort.perturbed_copies, self.seed)
+        return self._noise.choose_perturbation(self.geometry, self.ball, self.effort.perturbed_copies, self.seed)
 
     def _remembered(self, key: Hashable, make: Callable[[], Rows]) -> Queries:
         """Points are kept while memory allows, and otherwise drawn again from their seed."""
@@ -76,13 +78,13 @@ class Problem:
     def perturbed(self) -> Iterator[Queries]:
         level, copies = self._perturbation
         for copy in copies:
-            yield self._remembered(copy, partial(noise.perturbed_copy, self.geometry, level, self.seed, copy))
+            yield self._remembered(copy, partial(self._noise.perturbed_copy, self.geometry, level, self.seed, copy))
 
     def uniform(self) -> Iterator[Queries]:
         """Blocks that double in size, so that a race can end early."""
         drawn, largest = 0, int(np.clip(BLOCK_ENTRIES // self.geometry.columns, 256, 16_000))
         while drawn < self.effort.uniform_objects:
             count = min(max(FIRST_BLOCK, drawn), largest, self.effort.uniform_objects - drawn)
-            make = partial(noise.uniform_objects, self.geometry, self.ball, count, self.seed, drawn)
+            make = partial(self._noise.uniform_objects, self.geometry, self.ball, count, self.seed, drawn)
             yield self._remembered(("uniform", drawn), make)
             drawn += count
