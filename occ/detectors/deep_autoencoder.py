@@ -12,7 +12,6 @@ import numpy as np
 from occ.detectors.base import Detector, Grid, fixed_seed
 from occ.detectors.columns import Centred, Standardiser
 from occ.detectors.network_base import torch_device
-from occ.errors import NotApplicable
 from occ.geometry import Geometry, Queries
 
 LEARNING_RATE = 1e-3
@@ -94,9 +93,8 @@ class DeepAutoEncoder(Detector):
 
     def _learn(self, geometry: Geometry) -> None:
         self.standardiser_ = Standardiser.of(geometry.rows)
-        if not len(self.standardiser_.varying):
-            raise NotApplicable("All training rows are the same. Give at least 2 distinct rows.")
-        centred = self.standardiser_(geometry.rows).take_columns(self.standardiser_.varying)
+        self.columns_ = self.standardiser_.varying if len(self.standardiser_.varying) else np.arange(1)
+        centred = self.standardiser_(geometry.rows).take_columns(self.columns_)
         weights, gains, shifts, self.decoder_ = self._train(centred, torch_device(self.device))
         self.decoder_dots_ = self.decoder_.T @ self.decoder_
         # Normalisation by the statistics of all training rows folds into the weights, so scoring needs no batch.
@@ -115,7 +113,7 @@ class DeepAutoEncoder(Detector):
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
         centred = self.standardiser_(queries.rows)
-        varying = centred.take_columns(self.standardiser_.varying)
+        varying = centred.take_columns(self.columns_)
         codes = np.c_[self._codes(varying), np.ones(queries.count)]
         change = np.vecdot(codes @ self.decoder_dots_ - 2 * varying.times(self.decoder_), codes)
         return np.maximum(centred.squared_lengths() + change, 0.0)

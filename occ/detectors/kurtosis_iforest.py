@@ -9,7 +9,7 @@ from occ.detectors.base import Detector, Grid, fit_together, fixed_seed, score_t
 from occ.detectors.columns import Centred, Standardiser, central_moment
 from occ.detectors.iforest import IForest
 from occ.detectors.network_base import torch_device
-from occ.errors import NotApplicable, OccError
+from occ.errors import OccError
 from occ.geometry import Geometry, Queries, Rows
 
 LEARNING_RATE = 0.01
@@ -19,10 +19,10 @@ FEWEST_COLUMNS = 20
 
 
 def most_kurtotic(rows: Rows, standardiser: Standardiser, count: int) -> np.ndarray:
-    """The varying columns of highest kurtosis (equation 7). Ties, common among rare terms, go by number."""
+    """The columns of highest kurtosis (equation 7), constant ones last. Ties, common in text, go by number."""
     centred = standardiser(rows)
-    kurtosis = central_moment(centred.rows, centred.offset, 4)[standardiser.varying]
-    return np.sort(standardiser.varying[np.argsort(-kurtosis.astype(np.float32), kind="stable")[:count]])
+    kurtosis = central_moment(centred.rows, centred.offset, 4)
+    return np.sort(np.argsort(-kurtosis.astype(np.float32), kind="stable")[:count])
 
 
 class KurtosisIForest(Detector):
@@ -61,7 +61,8 @@ class KurtosisIForest(Detector):
             raise OccError(f"KurtosisIForest: share must be above 0 and at most 1, not {self.share!r}.")
 
     def grid(self, geometry: Geometry) -> Grid:
-        return {"share": [0.15, 0.5, 1.0] if geometry.columns > FEWEST_COLUMNS else [0.15], "outputs": [20, 100]}
+        shares: Grid = {"share": [0.15, 0.5, 1.0]} if geometry.columns > FEWEST_COLUMNS else {}
+        return shares | {"outputs": [20, 100]}
 
     def _inputs(self, rows: Rows) -> Centred:
         return self.centring_(rows).take_columns(self.columns_)
@@ -91,8 +92,6 @@ class KurtosisIForest(Detector):
         self.centring_ = replace(standardiser, scale=np.ones(geometry.columns))
         count = max(round(self.share * geometry.columns), FEWEST_COLUMNS)
         self.columns_ = most_kurtotic(geometry.rows, standardiser, count)
-        if not len(self.columns_):
-            raise NotApplicable("All training rows are the same. Give at least 2 distinct rows.")
         seed, inputs = fixed_seed(self.random_state), self._inputs(geometry.rows)
         self.weights_ = self._train(inputs, np.random.default_rng(seed), torch_device(self.device))
         self.forest_ = IForest(random_state=seed)

@@ -34,7 +34,7 @@ class OCSVM(KernelDetector):
             raise OccError(f"OCSVM: nu must be above 0 and at most 1, not {self.nu!r}.")
 
     def grid(self, geometry: Geometry) -> Grid:
-        return {"width": [factor * geometry.spread for factor in (4.0, 2.0, 1.0, 0.5, 0.25)], "nu": [0.5, 0.1]}
+        return {"width": [factor * geometry.spread for factor in (4.0, 2.0, 1.0, 0.5, 0.25)], "nu": [0.9, 0.5, 0.1]}
 
     def _default_width(self, geometry: Geometry) -> float:
         return np.sqrt(geometry.columns)
