@@ -35,7 +35,8 @@ class Batch:
         self._keys = np.empty(0)
         # A uniform sample of the rows, for shifts and pictures.
         self.numbers = np.empty((0, len(model.profile.low)))
-        self.scores, self.positions = np.empty(0), np.empty(0)
+        self.scores = np.empty(0)
+        self.positions: np.ndarray = np.empty(0)
         self._blanks = np.zeros(len(model.profile.low), dtype=np.int64)
         self._levels = [Counter[int]() for _ in model.schema.levels]
 

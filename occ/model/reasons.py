@@ -80,7 +80,7 @@ def _add_levels(parts: Parts, words: _Words, novelty: Novelty) -> None:
         seen, total = np.append(counts, 0)[np.minimum(rows.codes[:, at], len(counts))], counts.sum()
         rare_share = counts[counts < _RARE_SHARE * total].sum() / total
         # Where most levels are rare, a rare one is no news.
-        for row in np.flatnonzero((seen == 0) | ((seen < _RARE_SHARE * total) & (rare_share < 0.1))):
+        for row in np.flatnonzero((seen == 0) | ((seen < _RARE_SHARE * total) & (rare_share < 0.1))).tolist():
             history = f"is rare ({seen[row]:,} of {total:,} rows)" if seen[row] else "was never seen"
             strength = _CERTAIN if novelty.closed[at] and not seen[row] else _FAR
             parts[row].append((strength, f"{words.cell(row, first + at)} {history} in training"))
@@ -93,7 +93,7 @@ def _add_far_values(parts: Parts, words: _Words, distances: np.ndarray) -> np.nd
     outside = (numbers < profile.low) | (numbers > profile.high)
     far = moved | (outside & (size >= _FAR)) | (size >= 1.5 * _FAR)
     strength = np.where(moved, _CERTAIN, np.where(far, size, 0))
-    for row in np.flatnonzero(far.any(axis=1)):
+    for row in np.flatnonzero(far.any(axis=1)).tolist():
         for column in np.argsort(-strength[row], kind="stable")[: min(_MOST_PARTS, far[row].sum())]:
             parts[row].append((strength[row, column], words.against_range(row, column)))
     return far

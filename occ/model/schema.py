@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from occ.data.tables.table import listed, name_key
 from occ.errors import OccError
 from occ.model.terms import count_all_terms
 
-Data = Table | sparse.csr_array
+Data: TypeAlias = Table | sparse.csr_array
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The detectors fitted to one set of rows: one for numbers and categories, one for terms."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from occ.model.schema import Rows
 from occ.model.terms import document_vectors, term_weights
 
 _FEWEST_FOR_SEARCH = 8
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True)

@@ -27,24 +27,46 @@ def beyond_gap(scores: np.ndarray) -> np.ndarray:
     return marked
 
 
-def screen(design: np.ndarray) -> np.ndarray:
-    """Distances from the central nine tenths of the rows.
+def _beyond_bell(values: np.ndarray, rate: float) -> np.ndarray:
+    """Marks values over 5.5 deviations out, in columns that are bell-shaped but for those values.
+
+    Where other columns have such values too, wild values are the table's nature, and must count against the
+    false-alarm rate. Rows are then marked only if they are few enough to stay in the calibration.
+    """
+    lower, middle, upper = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+    deviations = np.abs(values - middle) / np.maximum((upper - lower) / 2.56, 1e-9)
+    far = deviations > 5.5
+    shoulder = ((deviations > 3) & ~far).sum(axis=0)
+    bell = shoulder <= 1 + 0.005 * len(values) + far.sum(axis=0) / 3
+    marked = (far & bell).any(axis=1)
+    tidy = bell.sum() >= 0.75 * len(bell) and (far & ~bell).any(axis=1).sum() <= marked.sum() / 2
+    return np.asarray(marked & (tidy or marked.mean() < rate / 2))
+
+
+def screen(design: np.ndarray, rate: float) -> np.ndarray:
+    """Marks rows that stand apart from a linear model of the central nine tenths.
 
     Bad rows that resemble each other hide from a flexible detector, which learns them as one more cluster.
     """
     lower, middle, upper = np.quantile(design, [0.1, 0.5, 0.9], axis=0)
     varies = upper > lower
-    if not 0 < varies.sum() <= min(MAX_RELATED_COLUMNS, len(design) / 5):
-        return np.zeros(len(design))
     scaled = (design - middle)[:, varies] / (upper - lower)[varies]
-    distances = np.abs(scaled).max(axis=1)
-    for _ in range(4):
-        core = distances <= np.quantile(distances, 0.9)
-        spread = scaled[core].std(axis=0)
-        standardised = (scaled - scaled[core].mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
-        squares = ((standardised @ inverse_correlation(standardised[core])) * standardised).sum(axis=1)
-        distances = np.sqrt(np.maximum(squares, 0))
-    return distances
+    measured = np.array([len(np.unique(column)) > 10 for column in scaled.T], dtype=bool)
+    marks = [_beyond_bell(scaled[:, measured], rate)]
+    if 1 < varies.sum() <= min(MAX_RELATED_COLUMNS, len(design) / 5):
+        distances = np.abs(scaled).max(axis=1)
+        for _ in range(4):
+            core = distances <= np.quantile(distances, 0.9)
+            spread = scaled[core].std(axis=0)
+            standardised = (scaled - scaled[core].mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
+            residuals = standardised @ inverse_correlation(standardised[core])
+            distances = np.sqrt(np.maximum((residuals * standardised).sum(axis=1), 0))
+        marks += [_beyond_bell(residuals[:, measured], rate), beyond_gap(distances)]
+    marked = np.zeros(len(design), dtype=bool)
+    for mark in marks:
+        if (marked | mark).mean() <= MAX_BAD_SHARE:
+            marked |= mark
+    return marked
 
 
 def without_own_kinds(suspect: np.ndarray, codes: np.ndarray) -> np.ndarray:

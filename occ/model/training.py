@@ -2,8 +2,9 @@
 
 import numbers
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,11 +100,11 @@ def _cross_fit(sample: _Sample, bad: np.ndarray, schema: Schema, census: Census,
     return _Fit(profile, tuple(scorers), views)
 
 
-def _stand_apart(sample: _Sample, scores: np.ndarray) -> np.ndarray:
-    judged = np.flatnonzero(~np.isnan(scores) & ~sample.common)
-    apart = np.zeros(len(scores), dtype=bool)
+def _stand_apart(sample: _Sample, values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    judged = np.flatnonzero(~np.isnan(values.reshape(len(values), -1)[:, 0]) & ~sample.common)
+    apart = np.zeros(len(values), dtype=bool)
     if len(judged) >= 2 * MIN_ROWS:
-        apart[judged] = beyond_gap(scores[judged])
+        apart[judged] = test(values[judged])
     return without_own_kinds(apart, sample.rows.codes)
 
 
@@ -152,12 +153,13 @@ def _fit_without_bad_rows(
 ) -> tuple[_Fit, np.ndarray, list[str]]:
     bad = np.zeros(len(sample.rows), dtype=bool)
     if not settings.keep_suspects and len(schema.names["number"]):
-        bad = _stand_apart(sample, screen(learn_profile(sample.rows, census).design(sample.rows)))
+        design = learn_profile(sample.rows, census).design(sample.rows)
+        bad = _stand_apart(sample, design, partial(screen, rate=settings.false_alarm_rate))
     started = time.monotonic()
     fit = _cross_fit(sample, bad, schema, census, plan, settings.seed)
     if settings.keep_suspects:
         return fit, bad, []
-    more = _stand_apart(sample, fit.scores) & ~bad
+    more = _stand_apart(sample, fit.scores, beyond_gap) & ~bad
     if more.any() and 2 * time.monotonic() - started > deadline:
         return fit, bad | more, ["The time budget left no room to fit again without the suspect rows."]
     return (_cross_fit(sample, bad | more, schema, census, plan, settings.seed) if more.any() else fit), bad | more, []

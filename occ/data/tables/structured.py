@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,12 @@ def check_unpacked_size(path: Path) -> None:
 
 
 def _data_sheet(book: Any, wanted: str | None, path: Path) -> Any:
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         if wanted not in book.sheet_names:
             raise unknown_name("sheet", wanted, book.sheet_names)
-        return book.get_sheet_by_name(wanted)
-    sheets = sorted(map(book.get_sheet_by_name, book.sheet_names), key=lambda s: -s.height * s.width)
+        return load(wanted)
+    sheets = sorted(map(load, book.sheet_names), key=lambda s: -s.height * s.width)
     tables = sheets[:1] + [sheet for sheet in sheets[1:] if sheet.height >= 10 and sheet.width > 1]
     if len(tables) > 1:
         names = listed([sheet.name for sheet in tables])

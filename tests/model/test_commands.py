@@ -1,0 +1,141 @@
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import occ
+from occ.data.tables import delimited
+from tests.model.production_line import FAULT_COLUMNS, documents, faulty_rows, good_rows
+from tests.tables.forms import FORMS, write_form
+
+BATCH = pd.concat([good_rows(60, 1), *(faulty_rows(fault, 2) for fault in FAULT_COLUMNS)], ignore_index=True)
+RESULTS = ["outlier_score", "p_value", "is_outlier", "reason"]
+
+
+def printed(result):
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout)).fillna({"reason": ""})
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    return occ.AutoOneClass().fit(good_rows(110))
+
+
+def test_fit_prints_roles_a_leaderboard_and_suspects(run):
+    good_rows(150).assign(shift=np.arange(150) % 3).to_csv("good.csv", index=False)
+    result = run("fit", "good.csv", "--role", "Shift=category", "--false-alarm-rate", "5%", "--no-mlflow")
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert {"ts time dates or times; set aside", "shift category as asked", "line category 3 levels"} <= set(lines)
+    assert "an estimate made without labels" in result.stdout and "Most suspect rows" in result.stdout
+    assert occ.load("good.occ").false_alarm_rate_ == 0.05
+
+
+def test_score_carries_the_input_columns_and_agrees_with_python(run, line_model, line_model_file):
+    BATCH.to_csv("new.csv", index=False)
+    result = run("score", line_model_file, "new.csv")
+    pd.testing.assert_frame_equal(printed(result), BATCH.join(line_model.explain(BATCH)), check_dtype=False)
+    assert "more than chance explains" in result.stderr
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_scores_as_the_clean_table(run, line_model, line_model_file, form, tmp_path):
+    scores = printed(run("score", line_model_file, write_form(BATCH, form, tmp_path)))
+    pd.testing.assert_frame_equal(scores[RESULTS], line_model.explain(BATCH), check_dtype=False)
+    np.testing.assert_array_equal(scores.pressure_pa, BATCH.pressure_pa)
+
+
+@pytest.mark.parametrize("form", ["german", "title and total", "xlsx", "parquet", "jsonl"])
+def test_forms_fit_the_same_model(run, small_model, form, tmp_path):
+    run("fit", write_form(good_rows(110).iloc[:, ::-1], form, tmp_path), "-o", "m.occ", "--no-mlflow")
+    np.testing.assert_allclose(occ.load("m.occ").outlier_score(BATCH), small_model.outlier_score(BATCH))
+
+
+def test_chunks_change_nothing(run, line_model_file, monkeypatch):
+    BATCH.to_csv("new.csv", index=False)
+    whole = run("score", line_model_file, "new.csv")
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1500)
+    chunked = run("score", line_model_file, "new.csv")
+    pd.testing.assert_frame_equal(printed(chunked), printed(whole))
+    assert chunked.stderr == whole.stderr
+
+
+def test_a_users_own_reason_column_is_kept_and_earlier_results_are_replaced(run, line_model_file):
+    BATCH.assign(reason="audit").to_csv("new.csv", index=False)
+    run("score", line_model_file, "new.csv", "-o", "first.csv")
+    assert set(pd.read_csv("first.csv").input_reason) == {"audit"}
+    assert run("score", line_model_file, "first.csv").stdout == Path("first.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("fit", "new.csv", "-o", "new.csv"),
+        ("score", "m.occ", "new.csv", "-o", "./new.csv"),
+        ("score", "m.occ", "new.csv", "-o", "m.occ"),
+        ("score", "m.occ", "new.csv", "--report", "new.csv"),
+    ],
+)
+def test_an_input_is_never_overwritten(run, line_model, words, tmp_path):
+    BATCH.to_csv("new.csv", index=False)
+    line_model.save("m.occ")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    result = run(*words)
+    assert result.exit_code == 1 and "would overwrite" in result.stderr
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_stray_word_names_its_cell_and_leaves_earlier_output(run, line_model_file):
+    BATCH.assign(temp_c=BATCH.temp_c.astype(object).mask(BATCH.index == 30, "hot")).to_csv("new.csv", index=False)
+    Path("out.csv").write_text("earlier")
+    for words in (("fit", "new.csv"), ("score", line_model_file, "new.csv", "-o", "out.csv")):
+        [line] = run(*words).stderr.splitlines()
+        assert "new.csv, row 32, column 'temp_c': 'hot' is not a finite number" in line
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_a_folder_of_texts(run):
+    for folder, texts in {"good": documents(110), "new": [*documents(1, seed=1), *documents(1, "farm"), ""]}.items():
+        Path(folder).mkdir()
+        for at, text in enumerate(texts):
+            Path(folder, f"{at}.txt").write_text(text)
+    run("fit", "good", "--no-mlflow")
+    scores = printed(run("score", "good.occ", "new"))
+    assert list(scores.columns) == ["file", *RESULTS]
+    assert scores.is_outlier.tolist() == [False, True, True]
+    assert printed(run("score", "good.occ", "new/1.txt")).reason[0] == scores.reason[1]
+
+
+def test_the_report_is_one_file_in_which_users_text_stays_text(run, line_model_file):
+    BATCH.replace({"line": {"Z": "<script>x</script>"}}).to_csv("new.csv", index=False)
+    run("score", line_model_file, "new.csv", "--report", "page.html")
+    page = Path("page.html").read_text()
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert page.count("<img") == page.count('<img src="data:image/') == 7
+
+
+def test_scoring_loads_no_platform_library(line_model_file, tmp_path):
+    BATCH.to_csv(tmp_path / "new.csv", index=False)
+    program = (
+        "import sys; from occ.workflows.models import score_file; score_file(*sys.argv[1:]);"
+        "print(sorted({'mlflow', 'torch', 'matplotlib', 'optuna', 'airflow'} & set(sys.modules)))"
+    )
+    words = [sys.executable, "-c", program, line_model_file, tmp_path / "new.csv", tmp_path / "out.csv"]
+    assert subprocess.run(words, capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.mirror
+def test_the_sample_production_line(run):
+    samples = Path(os.environ["OCC_DATA_MIRROR"]).parent / "samples"
+    run("fit", samples / "line-good.csv", "-o", "m.occ", "--no-mlflow")
+    scores = printed(run("score", "m.occ", samples / "line-tomorrow.csv"))
+    assert 0.005 <= scores.is_outlier[scores.id < 7000].mean() <= 0.015
+    for first, names in zip(range(7000, 7200, 50), FAULT_COLUMNS.values(), strict=True):
+        faulty = scores[scores.id.between(first, first + 49)]
+        assert faulty.is_outlier.mean() >= 0.9
+        assert all(faulty.reason[faulty.is_outlier].str.contains(name).all() for name in names)

@@ -1,0 +1,167 @@
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics.pairwise import euclidean_distances
+
+import occ
+from occ import AutoOneClass, OccError
+from occ.model.suspects import beyond_gap
+from occ.model.terms import count_all_terms, document_vectors, term_weights, terms_of
+from tests.model.production_line import documents, faulty_rows, good_rows
+
+BATCH = pd.concat([good_rows(200, 1), faulty_rows("new line", 5), faulty_rows("bore", 5)], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def text_model():
+    return AutoOneClass(0.05).fit([*documents(200), "", "?!"])
+
+
+def test_it_follows_scikit_learn(line_model):
+    verdicts = line_model.explain(BATCH)
+    np.testing.assert_array_equal(line_model.score_samples(BATCH), -verdicts.outlier_score)
+    np.testing.assert_array_equal(line_model.predict(BATCH) == -1, verdicts.is_outlier)
+    np.testing.assert_array_equal(line_model.decision_function(BATCH) < 0, verdicts.p_value <= 0.01)
+    np.testing.assert_array_equal(verdicts.reason != "", verdicts.is_outlier)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(line_model)).p_value(BATCH), verdicts.p_value)
+    with pytest.raises(NotFittedError):
+        clone(line_model).predict(BATCH)
+    with pytest.raises(ValueError, match="X has 2 features"):
+        line_model.predict(np.ones((1, 2)))
+
+
+@given(st.floats(-5, 20))
+def test_p_values_are_the_conformal_count(line_model, score):
+    model = line_model.model_
+    slow = (1 + sum(held_out >= score for held_out in model.calibration)) / (len(model.calibration) + 1)
+    assert model.p_values(np.array([score])) == slow
+    assert (slow <= 0.01) == (score > model.threshold)
+
+
+@given(st.lists(st.booleans(), min_size=6, max_size=6))
+def test_blanks_get_their_conditional_mean(line_model, blanks):
+    profile = line_model.model_.profile
+    row = profile.filled(profile.standardised(profile.reference))[0]
+    blank = np.append(blanks, np.zeros(len(row) - 6, dtype=bool))
+    covariance = np.linalg.inv(profile.precision)
+    slow = covariance[blank][:, ~blank] @ np.linalg.solve(covariance[~blank][:, ~blank], row[~blank])
+    np.testing.assert_allclose(profile.filled(np.where(blank, np.nan, row)[None])[0, blank], slow, atol=1e-8)
+
+
+@pytest.mark.parametrize("tail", ["normal", "lognormal", "standard_cauchy"])
+def test_a_heavy_tail_alone_is_seldom_taken_for_bad_rows(tail):
+    draw = getattr(np.random.default_rng(0), tail)
+    assert np.mean([beyond_gap(draw(size=1000)).mean() for _ in range(200)]) < 0.001
+
+
+def test_texts_of_another_topic_are_flagged_with_their_terms(text_model):
+    verdicts = text_model.explain(documents(20, "farm", 1))
+    assert verdicts.is_outlier.all()
+    assert verdicts.reason.str.match("unusual terms: farm").all()
+    assert 0.01 < text_model.explain(documents(500, seed=2)).is_outlier.mean() < 0.1
+
+
+def test_an_empty_document_is_unusual(text_model):
+    assert text_model.explain(["", "42 !"]).reason.tolist() == ["the document has no words"] * 2
+    assert "Left out 2 rows" in text_model.notes_[0]
+
+
+def test_documents_without_any_words_are_refused_and_identical_ones_fit():
+    with pytest.raises(OccError, match="too few rows with values"):
+        AutoOneClass().fit(["1", "2"] * 60)
+    assert AutoOneClass().fit(["all is well"] * 120).predict(["all is well", "fire"]).tolist() == [1, -1]
+
+
+def test_terms_come_from_any_script():
+    assert terms_of("Straße ÉTÉ 12 a हिन्दी 東京都") == ["strasse", "été", "हिन्दी", "東京", "京都"]
+
+
+def test_unknown_terms_count_as_they_would_in_the_full_vocabulary():
+    counts, vocabulary = count_all_terms(documents(10), ())
+    new, _ = count_all_terms([f"{text} alpha beta beta" for text in documents(3, seed=1)], vocabulary)
+    weights = term_weights(counts)
+    full = np.vstack([np.pad(counts.toarray(), [(0, 0), (0, new.shape[1] - len(vocabulary))]), new.toarray()])
+    full *= np.log(11 / np.maximum((full[:10] > 0).sum(axis=0), 1))
+    full /= np.linalg.norm(full, axis=1, keepdims=True)
+    fast = euclidean_distances(document_vectors(new, weights), document_vectors(counts, weights))
+    np.testing.assert_allclose(fast, euclidean_distances(full[10:], full[:10]))
+
+
+def test_a_text_column_is_judged_beside_the_numbers(tmp_path):
+    def rows(count, seed):
+        comments = np.where(np.arange(count) % 3 == 2, "", documents(count, seed=seed))
+        return good_rows(count, seed).assign(comment=comments)
+
+    AutoOneClass(0.02).fit(rows(300, 0)).save(tmp_path / "m.occ")
+    batch = rows(3, 1)
+    batch.loc[0, "comment"], batch.loc[1, "bore_m"] = documents(1, "farm")[0], 0.026
+    reasons = occ.load(tmp_path / "m.occ").explain(batch).reason
+    assert reasons[0].startswith("unusual terms: farm") and reasons[1].startswith("bore_m") and not reasons[2]
+
+
+def test_sparse_matrices(tmp_path):
+    matrix = TfidfVectorizer().fit_transform(documents(250) + documents(10, "farm"))
+    AutoOneClass(0.05).fit(matrix[:150]).save(tmp_path / "m.occ")
+    flagged = occ.load(tmp_path / "m.occ").predict(matrix[150:]) == -1
+    assert flagged[100:].all() and flagged[:100].mean() < 0.15
+    narrow = np.random.default_rng(0).normal(size=(120, 3))
+    assert AutoOneClass().fit(sparse.csr_array(narrow)).predict(sparse.csr_array(50 * narrow[:1])) == -1
+
+
+def test_a_saved_model_gives_the_same_verdicts_and_holds_no_pickle(line_model, line_model_file):
+    pd.testing.assert_frame_equal(occ.load(line_model_file).explain(BATCH), line_model.explain(BATCH))
+    with zipfile.ZipFile(line_model_file) as archive:
+        assert json.loads(archive.read("model.json"))["format"] == 1
+        for name in set(archive.namelist()) - {"model.json"}:
+            assert np.load(archive.open(name), allow_pickle=False).dtype != object
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name).decode()) if name == "model.json" else old.read(name))
+    return target
+
+
+def test_a_model_from_other_versions_loads_only_if_its_check_rows_agree(line_model_file, tmp_path, monkeypatch):
+    older = rewritten(line_model_file, tmp_path / "old.occ", lambda text: text.replace(np.__version__, "1.26.4"))
+    assert occ.load(older).predict(faulty_rows("bore", 1)) == -1
+    score = occ.detectors.Auto.outlier_score
+    monkeypatch.setattr(occ.detectors.Auto, "outlier_score", lambda self, X: 1.01 * score(self, X))
+    with pytest.raises(OccError, match=rf"saved with .*numpy 1\.26\.4.*this is .*numpy {np.__version__}"):
+        occ.load(older)
+
+
+def test_another_format_is_refused(line_model_file, tmp_path):
+    newer = rewritten(line_model_file, tmp_path / "new.occ", lambda text: text.replace('"format": 1', '"format": 7'))
+    with pytest.raises(OccError, match="has format 7, and only format 1"):
+        occ.load(newer)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+def test_a_truncated_model_gets_one_clear_line(line_model_file, tmp_path, kept):
+    data = line_model_file.read_bytes()
+    (tmp_path / "cut.occ").write_bytes(data[: int(kept * len(data))])
+    with pytest.raises(OccError, match=r"^[^\n]*cut short or damaged[^\n]*$"):
+        occ.load(tmp_path / "cut.occ")
+
+
+def test_a_failed_save_leaves_the_old_model(line_model, tmp_path, monkeypatch):
+    def disk_full(*_, **__):
+        raise OSError("No space left on device")
+
+    (tmp_path / "m.occ").write_bytes(b"old")
+    monkeypatch.setattr(np, "save", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        line_model.save(tmp_path / "m.occ")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
