@@ -41,7 +41,9 @@ def _detector_answer(found: Findings, question: str) -> Answer:
 def _criterion_answer(found: Findings) -> Answer:
     question, criteria = "Which criterion tunes best without labelled outliers?", found.criteria
     if criteria is None:
-        return Answer(question, "Not compared", ["This needs detectors with results under two criteria or more."])
+        return Answer(
+            question, "Not compared", ["This needs two criteria or more, and a detector that has results under all."]
+        )
     comparison = criteria.label_free
     sentences = [wording.verdict(comparison, found.measure, "label-free criteria"), wording.omissions(comparison)]
     if criteria.against_cv:
@@ -70,13 +72,18 @@ def _ensemble_answer(found: Findings) -> Answer:
     return Answer(question, short, [*sentences, wording.omissions(ensembles.comparison)], wording.pair_in_short(test))
 
 
+def answers_each_view(by_view: list[Findings]) -> bool:
+    """A study in the manner of Park 2022 tunes nothing, and asks only which detector suits which scenario."""
+    return all(found.view.is_text and found.criteria is None for found in by_view)
+
+
 def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
     """What the answers rest on, and the answers. They use the first view that has results."""
     ready = [found for found in by_view if any(found.detectors.values())]
     if not ready:
         return "", []
     first = ready[0]
-    if first.view.is_text and first.criteria is None:
+    if answers_each_view(by_view):
         return "By ROC AUC, in each of the text scenarios.", [
             _detector_answer(found, f"{found.view.title}: which detector is best?") for found in ready
         ]

@@ -49,7 +49,6 @@ class Table:
     hints: pd.DataFrame | None = None
     note: str = ""
     folded: bool = False
-    grid: bool = False  # many narrow columns, with upright headings
 
     @cached_property
     def header(self) -> list[str]:

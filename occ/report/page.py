@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from occ.report.answers import answers, leader_table
+from occ.report.answers import answers, answers_each_view, leader_table
 from occ.report.blocks import Block, Tabs, Text, exhibits
 from occ.report.coverage import coverage_blocks, status_line
 from occ.report.exports import exported_files
@@ -14,7 +14,7 @@ from occ.report.published import CITATIONS
 from occ.report.scenario import measure_page
 from occ.report.text import text_sections
 from occ.report.trend import trend_blocks
-from occ.report.views import View, task_cells, views_of
+from occ.report.views import View, single_detectors, task_cells, views_of
 from occ.report.wording import LEVEL, MEASURE_NAMES, counted
 from occ.study.spec import StudySpec
 from occ.study.store import MEASURES, Study
@@ -30,13 +30,12 @@ def _view_page(spec: StudySpec, view: View, by_roc_auc: Findings) -> list[Block]
 
 
 def _facts(study: Study, views: list[View]) -> list[str]:
-    spec, splits = study.spec, study.units.drop_duplicates("split")
-    criteria = {criterion for entry in spec.detectors for criterion in spec.criteria_of(entry)}
+    splits, cells = study.units.drop_duplicates("split"), single_detectors(pd.concat(view.cells for view in views))
     return [
-        counted(len({source for view in views for source in view.cells["source"].unique()}), "dataset"),
+        counted(cells["source"].nunique(), "dataset"),
         counted(int((splits["repeat"] == 0).sum()), "task"),
-        counted(len(spec.detectors), "detector"),
-        counted(len(criteria), "criterion", "criteria"),
+        counted(cells["detector"].nunique(), "detector"),
+        counted(cells["criterion"].nunique(), "criterion", "criteria"),
         counted(int(splits["repeat"].max()) + 1, "repeat"),
     ]
 
@@ -55,12 +54,11 @@ def compose(
         if view.is_text:
             pages[view.title] += text_sections(spec, view, cells, distances.get(view.key, {}))
     basis, answered = answers(by_view)
-    overview = [leader_table(by_view)] if answered and len(by_view) > 1 else []
+    overview = [leader_table(by_view)] if answered and len(views) > 1 and not answers_each_view(by_view) else []
     chapters: dict[str, list[Block]] = {}
     if nights is not None and len(nights):
         chapters["Nights"] = trend_blocks(nights)
-    if pages:
-        chapters["Results"] = [Tabs("Scenario", pages)]
+    chapters["Results"] = [Tabs("Scenario", pages)]
     chapters["Coverage"] = coverage_blocks(results, study.name)
     files: dict[str, bytes] = {}
     for exhibit in exhibits([*overview, *(block for blocks in chapters.values() for block in blocks)]):
@@ -73,7 +71,7 @@ def compose(
         "answers": answered,
         "overview": overview,
         "chapters": chapters,
-        "first_criterion": by_view[0].headline if by_view else "",
+        "first_criterion": by_view[0].headline,
         "citations": CITATIONS.values(),
         "level": LEVEL,
     }

@@ -10,6 +10,7 @@ from occ.report.blocks import WHOLE, Block, Table, Text, styled
 from occ.report.findings import Findings, method_scores
 from occ.report.views import gaps_by
 from occ.report.wording import MEASURE_NAMES, counted, listed, signed, tuning
+from occ.study.results import ENSEMBLES
 from occ.study.spec import StudySpec, load_spec
 
 PAPERS = Path(__file__).with_name("papers")
@@ -23,6 +24,7 @@ CITATIONS = {
 }
 OTHER_EDITIONS = ("20ng", "reuters")
 TOLERANCE = 0.03
+EFFORT = {"cv": ("folds",), "perturbation": ("folds", "perturbed_copies"), "uniform": ("folds", "uniform_objects")}
 
 
 @cache
@@ -32,34 +34,29 @@ def published_figures() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).fillna({"criterion": "fixed"})
 
 
-def _departures(spec: StudySpec, cells: pd.DataFrame, is_text: bool) -> list[str]:
-    """How this study's protocol differs from the paper's, where that can move a figure."""
+def _departures(spec: StudySpec, cells: pd.DataFrame, paper: StudySpec) -> list[str]:
+    """How this study differs from the paper's preset, where that can move a figure."""
     departures = [f"at most {counted(spec.max_tasks, 'task')} a dataset"] if spec.max_tasks else []
     sources = pd.Series({name: entries[0].source for name, entries in catalogue().items()})
     for source, count in cells.groupby("source")["dataset"].nunique().items():
         if count < (total := (sources == source).sum()):
             departures.append(f"{count} of the {total} {source} sets")
-    if is_text:
-        return departures
-    paper = load_spec("marques2023")
-    for field in ("repeats", "folds", "perturbed_copies", "uniform_objects"):
+    criterion = cells["criterion"].iloc[0]
+    for field in ("repeats", *EFFORT.get(criterion, ())):
         if getattr(spec, field) != getattr(paper, field):
             departures.append(f"{field} = {getattr(spec, field):,} in place of {getattr(paper, field):,}")
-    if spec.grid_values:
+    if spec.grid_values and criterion != "fixed":
         departures.append(f"grids thinned to {spec.grid_values} values")
-    present = set(cells["detector"].unique())
-    changed = [
-        entry.name
-        for entry in spec.detectors
-        if entry.name in present and (entry.base or entry.source or entry.settings or entry.space or entry.standardise)
-    ]
-    if changed:
+    present, theirs = set(cells["detector"].unique()), _methods(paper)
+    if changed := [name for name, method in _methods(spec).items() if name in present and method != theirs.get(name)]:
         departures.append(f"its own settings for {listed(changed)}")
-    if "rrf_selected" in present and {e.name for e in spec.detectors if e.in_ensembles} != {
-        entry.name for entry in paper.detectors
-    }:
+    if present & set(ENSEMBLES) and {entry.name for entry in spec.detectors if entry.in_ensembles} != set(theirs):
         departures.append("other ensemble members")
     return departures
+
+
+def _methods(spec: StudySpec) -> dict[str, dict]:
+    return {entry.name: entry.model_dump(exclude={"criteria", "repeats", "in_ensembles"}) for entry in spec.detectors}
 
 
 def _side_by_side(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
@@ -78,65 +75,68 @@ def _summary(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     return summary.dropna().sort_values("published", ascending=False, kind="stable").rename_axis("detector")
 
 
+def _summary_blocks(name: str, what: str, summary: pd.DataFrame, marks: pd.DataFrame) -> list[Block]:
+    if summary.empty:
+        return []
+    gap = summary["difference"].round(3)
+    words = f"Within {TOLERANCE} of the published mean: {(gap.abs() <= TOLERANCE).sum()} of {len(gap)}."
+    for side, names in (("below", gap.index[gap < -TOLERANCE]), ("above", gap.index[gap > TOLERANCE])):
+        words += f" Further {side}: {listed(names.tolist(), 16)}." if len(names) else ""
+    starred = (marks == "*").any().to_frame("this study")
+    note = "Both means are over the same datasets."
+    if starred.any(axis=None):
+        note += " * Some of their tasks or repeats have no result here."
+    table = Table(
+        name,
+        f"Means beside the published ones: {what}",
+        summary,
+        column_formats={"difference": signed, "datasets": WHOLE},
+        styles=styled((gap.abs() > TOLERANCE).to_frame(), "strong"),
+        marks=styled(starred, "*"),
+        note=note,
+    )
+    return [Text(words), table]
+
+
+def _credit(figures: pd.DataFrame) -> Text:
+    numbers, paper = [str(number) for number in sorted(set(figures["table"]))], figures["paper"].iloc[0]
+    tables = ("supplementary table" if paper == "marques2023" else "Table") + ("s" if len(numbers) > 1 else "")
+    return Text(f"Published figures: {tables} {listed(numbers)} of {CITATIONS[paper]}", "note")
+
+
 def published_blocks(spec: StudySpec, found: Findings, criterion: str) -> list[Block]:
-    """Empty where the papers have nothing on these datasets. They give no figures by dataset for Types IV and V."""
-    figures, view, measure = published_figures(), found.view, MEASURE_NAMES[found.measure]
-    figures = figures[
-        (figures["scenario"] == view.key) & (figures["criterion"] == criterion) & (figures["metric"] == found.measure)
-    ]
-    cells = found.cells(criterion)
+    """Empty where the papers have nothing on these datasets, as for the subsets of tasks in Types IV and V."""
+    figures, view, cells = published_figures(), found.view, found.cells(criterion)
+    figures = figures[figures["scenario"] == view.key]
+    figures = figures[(figures["criterion"] == criterion) & (figures["metric"] == found.measure)]
     if view.key == "type3":
         cells = cells.assign(source="synthetic")
-    cells = cells[
-        cells["source"].isin(figures["dataset"].unique()) & cells["detector"].isin(figures["detector"].unique())
-    ]
+    cells = cells[cells["source"].isin(figures["dataset"].unique())]
+    cells = cells[cells["detector"].isin(figures["detector"].unique())]
     if cells[found.measure].isna().all():
         return []
     ours = method_scores(cells, found.measure)
     theirs = figures.pivot(index="dataset", columns="detector", values="value").reindex_like(ours)
-    same_edition = ours.index.difference(OTHER_EDITIONS)
-    summary = _summary(ours.loc[same_edition], theirs.loc[same_edition])
     marks, hints = gaps_by(cells, found.measure, "source", "detector")
-    name, what = found.file_name(criterion, "published"), f"{view.title}, {measure}, {tuning(criterion)}"
+    name = found.file_name(criterion, "published")
+    what = f"{view.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
 
-    blocks: list[Block] = []
-    if len(summary):
-        far = summary[["difference"]].round(3).abs() > TOLERANCE
-        below, above = (summary.index[far["difference"] & (sign * summary["difference"] > 0)] for sign in (-1, 1))
-        words = f"Within {TOLERANCE} of the published mean: {(~far).sum().item()} of {counted(len(far), 'detector')}."
-        for side, names in (("Further below", below), ("Further above", above)):
-            words += f" {side}: {listed(names.tolist(), 16)}." if len(names) else ""
-        starred = pd.DataFrame({"this study": (marks == "*").any()})
-        note = "Both means are over the same datasets." + " * Some results are lacking." * bool(starred.any(axis=None))
-        formats = {"difference": signed, "datasets": WHOLE}
-        styles, stars = styled(far, "strong"), styled(starred, "*")
-        caption = f"Means beside the published ones: {what}"
-        blocks += [
-            Text(words),
-            Table(name, caption, summary, column_formats=formats, styles=styles, marks=stars, note=note),
-        ]
-    if departures := _departures(spec, cells, view.is_text):
+    same_edition = ours.index.difference(OTHER_EDITIONS)
+    blocks = _summary_blocks(name, what, _summary(ours.loc[same_edition], theirs.loc[same_edition]), marks)
+    if departures := _departures(spec, cells, load_spec(figures["paper"].iloc[0])):
         blocks.append(Text(f"This study departs from the paper's protocol: {'; '.join(departures)}.", "warning"))
     if editions := ours.index.intersection(OTHER_EDITIONS).tolist():
         words = f"The paper used another edition of {listed(editions)}. Those rows are no reproduction"
         blocks.append(Text(f"{words}, and stay out of the comparison of means.", "warning"))
     pairs = _side_by_side(ours, theirs)
     labels = dict(zip(ours.index, pairs.index[::2], strict=True))
-    tables = listed(
-        [str(number) for number in sorted(set(figures.loc[figures["detector"].isin(ours.columns), "table"]))]
+    by_dataset = Table(
+        f"{name}-datasets",
+        f"Each dataset beside its published figure: {what}",
+        pairs,
+        styles=pd.DataFrame("quiet", pairs.index[1::2], pairs.columns),
+        marks=marks.rename(index=labels),
+        hints=hints.rename(index=labels),
+        folded=not view.is_text,
     )
-    where = f"Table {tables} of" if view.is_text else f"supplementary table{'s' * (' ' in tables)} {tables} of"
-    return [
-        *blocks,
-        Table(
-            f"{name}-datasets",
-            f"Each dataset beside its published figure: {what}",
-            pairs,
-            styles=pd.DataFrame("quiet", pairs.index[1::2], pairs.columns),
-            marks=marks.rename(index=labels),
-            hints=hints.rename(index=labels),
-            folded=not view.is_text,
-            grid=True,
-        ),
-        Text(f"Published figures: {where} {CITATIONS[figures['paper'].iloc[0]]}", "note"),
-    ]
+    return [*blocks, by_dataset, _credit(figures[figures["detector"].isin(ours.columns)])]

@@ -69,7 +69,6 @@ def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: 
             styles=styled(ranking.differs, "strong"),
             note=note if ranking.significant else "No pair counts as significant, since Friedman's test is not.",
             folded=True,
-            grid=len(pairwise) > 5,
         ),
     ]
 
@@ -90,7 +89,6 @@ def _heat_map(found: Findings, criterion: str) -> Table:
         marks=marks,
         hints=hints,
         note=f"Shades run from chance ({chance:g}) to 1. The best of each row is in bold. {_star_note(marks)}",
-        grid=True,
     )
 
 
@@ -164,13 +162,11 @@ def _cost_blocks(found: Findings, criterion: str) -> list[Block]:
     costs = method_scores(comparison.cells, "seconds", criterion == ALL_PAIRS).mean().sort_values(kind="stable")
     scores = comparison.scores.mean()[costs.index]
     unbeaten = scores.index[scores > scores.cummax().shift(fill_value=-2)]
-    caption = (
-        "Mean seconds to tune, fit and score one split. No cheaper detector matches those in bold. "
-        "Distances that detectors share are charged to the first that needs them."
-    )
+    caption = "Mean seconds to tune, fit and score one split. Those in bold beat every detector that took less time."
     values = pd.DataFrame({"seconds": costs, measure: scores}).rename_axis("detector")
     title = f"Seconds and mean {measure}: {found.view.title}, {tuning(criterion)}"
     return [
+        Text(wording.SHARED_WORK),
         Figure(name, caption, point_chart(costs, scores, ("seconds (log scale)", f"mean {measure}"), unbeaten)),
         Table(name, title, values, column_formats={"seconds": wording.seconds}, folded=True),
     ]
@@ -179,6 +175,8 @@ def _cost_blocks(found: Findings, criterion: str) -> list[Block]:
 def measure_page(spec: StudySpec, found: Findings) -> list[Block]:
     def by_criterion(build: Callable[[Findings, str], list[Block]]) -> list[Block]:
         panes = {criterion: blocks for criterion in found.detectors if (blocks := build(found, criterion))}
+        if found.view.criteria == ["fixed"]:
+            return panes.get("fixed", [])
         return [Tabs("Criterion", panes)] if panes else []
 
     ensembles = by_criterion(_ensemble_blocks)

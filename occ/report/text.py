@@ -41,13 +41,15 @@ def _distance_blocks(view: View, by_corpus: Mapping[str, dict[str, float] | str]
 
 def _sensitivity_blocks(spec: StudySpec, view: View, cells: pd.DataFrame) -> list[Block]:
     sweep = neighbour_sweep(spec)
-    if not sweep:
+    cells = cells[(cells["scenario"] == view.key) & (cells["criterion"] == "fixed")]
+    if not cells["detector"].isin(list(sweep)).any():
         return []
     for entry in spec.detectors:
-        if entry.name == "knn" and entry.settings.get("k") not in (None, *sweep.values()):
-            sweep[entry.name] = entry.settings["k"]
-    chosen = (cells["scenario"] == view.key) & (cells["criterion"] == "fixed") & cells["detector"].isin(list(sweep))
-    comparison = compare(cells[chosen], "roc_auc")
+        if entry.name == (entry.base or "knn") == "knn" and entry.source is None:
+            from occ.study.plan import build_detector
+
+            sweep[entry.name] = build_detector(entry).get_params()["k"]
+    comparison = compare(cells[cells["detector"].isin(list(sweep))], "roc_auc")
     if comparison is None:
         return [Text(wording.NO_RESULTS)]
     values = comparison.scores.T.groupby(sweep).mean().rename_axis("k")
@@ -76,6 +78,7 @@ def _time_blocks(view: View) -> list[Block]:
     name, title = f"{view.key}-seconds", f"{view.title}: mean seconds for one split"
     caption = "Mean seconds to fit and score one split of each corpus (compare Park 2022, Figure 3)."
     return [
+        Text(wording.SHARED_WORK),
         Figure(name, caption, dot_chart(times, "seconds (log scale)", log=True)),
         Table(name, title, times, wording.seconds, marks=marks, hints=hints, folded=marks.empty),
     ]

@@ -35,6 +35,5 @@ def trend_blocks(nights: pd.DataFrame) -> list[Block]:
         styles=styled(regressions > 0, "loss5 strong"),
         note="A shaded cell had a regression.",
         folded=len(scores) > 10,
-        grid=True,
     )
     return [*blocks, table]

@@ -91,7 +91,8 @@ def neighbour_sweep(spec: StudySpec) -> dict[str, int]:
 
 def views_of(spec: StudySpec, cells: pd.DataFrame) -> list[View]:
     is_text, is_type1 = cells["scenario"].str.startswith("text"), cells["scenario"] == "type1"
-    ranked = ~(is_text & cells["detector"].isin(list(neighbour_sweep(spec))))
+    in_sweep = is_text & (cells["criterion"] == "fixed") & cells["detector"].isin(list(neighbour_sweep(spec)))
+    ranked = ~in_sweep | in_sweep[is_text].all()  # a sweep with nothing beside it is the study
     # The synthetic sets are one source, which could never be tested; the paper ranks on each set too.
     cells = cells.assign(source=cells["source"].mask(cells["scenario"] == "type3", cells["dataset"]))
     subsets = {"type4": cells["columns"] > WIDE_COLUMNS, "type5": cells["train_rows"] > LARGE_ROWS}

@@ -10,6 +10,10 @@ LEVEL = f"{ALPHA:.0%}"
 NO_FRIEDMAN = f"There are too few datasets for a significance test: Friedman's needs {FRIEDMAN_DATASETS}."
 NO_WILCOXON = f"There are too few datasets for a significance test: Wilcoxon's needs {WILCOXON_DATASETS}."
 UNTESTED = "too few datasets to test"
+SHARED_WORK = (
+    "Detectors on one split share distances and neighbour tables, and the first to need them pays. "
+    "A later one can look far cheaper than it is alone."
+)
 NO_RESULTS = "There are no results to compare."
 
 

@@ -1,0 +1,62 @@
+import csv
+import io
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from occ.report.blocks import Table
+from occ.report.charts import Scale, dot_chart, line_chart, point_chart
+from occ.report.exports import as_csv, as_latex, latex_text
+
+names = st.text("ab $%&#_{}~^\\<>|[]*\"'\n\x00\x0b=,é", min_size=1, max_size=12)
+
+
+@given(names)
+def test_latex_text_holds_no_command_or_special_character_of_the_user(name):
+    rest = re.sub(r"\\[&%$#_{}]|\\text[a-z]+\{\}|\{[][*]\}", "", latex_text(name))
+    assert not set(rest) & set("$%&#_{}~^\\<>|[]*\n\x00")
+    assert re.sub("[^é=,]", "", rest) == re.sub("[^é=,]", "", name)
+
+
+def test_latex_shows_the_cells_as_the_page_does():
+    values = pd.DataFrame({"a_b": [-0.25, np.nan], "why": ["50% off", "-x"]}, pd.Index(["one", "[two]"], name="set"))
+    marks, styles = pd.DataFrame({"a_b": {"[two]": "failed"}}), pd.DataFrame({"a_b": {"one": "heat3 strong"}})
+    lines = as_latex(Table("name", "Caption", values, styles=styles, marks=marks)).splitlines()
+    assert r"\begin{tabular}{lrl}" in lines
+    assert [line for line in lines if " & " in line] == [
+        r"set & a\_b & why \\",
+        r"one & \textbf{$-$0.250} & 50\% off \\",
+        r"{[}two{]} & failed & -x \\",
+    ]
+
+
+def test_csv_keeps_numbers_and_defuses_formulas():
+    values = pd.DataFrame({"=1+1": [-0.1234567, np.nan, 1234500, 1e-30]}, ["@cmd", 'a,"b"', "c", "d"])
+    rows = list(csv.reader(io.StringIO(as_csv(Table("name", "Caption", values)).decode())))
+    assert rows == [["", "'=1+1"], ["'@cmd", "-0.123457"], ['a,"b"', ""], ["c", "1234500"], ["d", "1e-30"]]
+
+
+@given(st.lists(names, min_size=1, max_size=5, unique=True), st.sampled_from([0.0, 1e-4, 1.0, 1e4]))
+def test_charts_are_valid_xml_with_every_name_and_dot_inside(labels, spread):
+    values = pd.Series(spread * np.arange(len(labels)), labels)
+    frame = pd.DataFrame([values, values])
+    for chart in (point_chart(values, values, ("x", "y"), []), line_chart(frame, ("x", "y")), dot_chart(frame, "x")):
+        root = ElementTree.fromstring(chart)
+        texts = [shape.text for shape in root.findall("{*}text")]
+        assert all(re.sub("[\x00-\x1f]", " ", label) in texts for label in labels)
+        dots = np.array([[dot.get("cx"), dot.get("cy")] for dot in root.findall("{*}circle")], float)
+        assert ((dots > 0) & (dots < [float(root.get("width")), float(root.get("height"))])).all()
+
+
+@given(st.floats(-1, 100), st.floats(0, 1000), st.booleans())
+def test_ticks_say_where_they_stand(low, width, log):
+    scale = Scale.around([low, low + width], 0, 100, log)
+    assert scale.ticks()
+    for value, label in scale.ticks().items():
+        assert float(label) == pytest.approx(value)
+        assert -1e-6 <= scale(value) <= 100 + 1e-6
