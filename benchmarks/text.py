@@ -36,7 +36,7 @@ NETWORKS = ["deep_autoencoder", "kurtosis_iforest"]
 
 
 def pyod_detector(name: str, epochs: int) -> Any:
-    """The peer at Table 2's settings. Its auto-encoder is symmetric, so it has one layer of 32 where we have two."""
+    """At Table 2's settings. Its auto-encoder keeps its own weight decay, and has one middle layer, not two."""
     from pyod.models import abod, auto_encoder, feature_bagging, hbos, iforest, knn, lof, ocsvm, pca
 
     return {
@@ -54,8 +54,6 @@ def pyod_detector(name: str, epochs: int) -> Any:
             hidden_neuron_list=[64, 32],
             epoch_num=epochs,
             batch_size=256,
-            optimizer_name="adamw",
-            optimizer_params={"weight_decay": 0.1},
             device="cpu",
             verbose=0,
         ),

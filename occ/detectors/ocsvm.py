@@ -20,7 +20,7 @@ class OCSVM(KernelDetector):
     the root of the number of columns, which is the paper's gamma = 1 / nf.
     """
 
-    positive_settings = ("width", "nu")
+    positive_settings = ("width", "nu")  # type: ignore[assignment]
     row_limit = SVDD.row_limit
 
     def __init__(self, width: float | None = None, nu: float = 0.5, rejection: float = 0.05) -> None:
