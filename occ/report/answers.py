@@ -58,7 +58,8 @@ def _ensemble_answer(found: Findings) -> Answer:
         return Answer(question, "Not compared", ["This needs two members or more with results under one criterion."])
     criterion = found.headline if found.headline in found.ensembles else next(iter(found.ensembles))
     ensembles = found.ensembles[criterion]
-    (name, member), test = next(iter(ensembles.contrasts.items()))
+    name, member = ensembles.comparison.scores.filter(ENSEMBLES).mean().idxmax(), ensembles.best_member
+    test = ensembles.contrasts[name, member]
     sentences = [f"{tuning(criterion).capitalize()}, {wording.pair_verdict(name, f'the best member ({member})', test)}"]
     if selection := ensembles.contrasts.get((ENSEMBLES[1], ENSEMBLES[0])):
         sentences.append(wording.pair_verdict(ENSEMBLES[1], ENSEMBLES[0], selection))

@@ -41,7 +41,7 @@ def measure_distances(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, flo
             raise OccError(f"Its first split has too few {kind} documents with any terms.")
         means |= {f"nearest, {kind}": np.sqrt(nearest).mean(), f"farthest, {kind}": np.sqrt(farthest).mean()}
     geometry.release()
-    return {name: float(means[name]) for name in sorted(means, reverse=True)}
+    return {name: float(means[name]) for name in sorted(means, key=lambda name: name.startswith("farthest"))}
 
 
 def _cached(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, float]:

@@ -57,8 +57,9 @@ def as_csv(table: Table) -> bytes:
     columns = [[str(label) for label in table.values.index]]
     for column in table.values.to_numpy(object).T:
         columns.append([value if isinstance(value, str) else _number(value) for value in column])
-    named = zip(table.header, columns, strict=True)
-    return csv_bytes({name: pa.array(column, pa.string()) for name, column in named}, header=True)
+    # Headings go in as a row, since a user's name can repeat one.
+    headed = [pa.array([name, *column], pa.string()) for name, column in zip(table.header, columns, strict=True)]
+    return csv_bytes({str(place): column for place, column in enumerate(headed)}, header=False)
 
 
 def _number(value: float | None) -> str:

@@ -39,8 +39,7 @@ def rank_diagram(ranking: Ranking) -> str:
         shapes.append(svg.text(edge + side * 4, y, f"{rank:.2f}", anchor, svg.MUTED))
         shapes.append(svg.text(edge + side * 43, y, name, anchor, bold=rank == best))
     for level, clique in enumerate(cliques):
-        y = axis + 10 + BAR * level
-        shapes.append(
-            svg.line([(at(ranks[clique[0]]) - 1.5, y), (at(ranks[clique[-1]]) + 1.5, y)], svg.ACCENT, 4, "clique")
-        )
+        left, right, y = at(ranks[clique[0]]), at(ranks[clique[-1]]), axis + 10 + BAR * level
+        reach = max(0.5, 2.5 - (right - left) / 2)  # enough to be seen, too little to touch the next line
+        shapes.append(svg.line([(left - reach, y), (right + reach, y)], svg.ACCENT, 4, "clique"))
     return svg.drawing("Mean ranks, best first: " + ", ".join(ranks.index), top + ROW * on_left - 6, shapes)

@@ -162,7 +162,7 @@ def _cost_blocks(found: Findings, criterion: str) -> list[Block]:
     costs = method_scores(comparison.cells, "seconds", criterion == ALL_PAIRS).mean().sort_values(kind="stable")
     scores = comparison.scores.mean()[costs.index]
     unbeaten = scores.index[scores > scores.cummax().shift(fill_value=-2)]
-    caption = "Mean seconds to tune, fit and score one split. Those in bold beat every detector that took less time."
+    caption = "Mean seconds to tune, fit and score one split. Those in bold have a higher mean than all cheaper ones."
     values = pd.DataFrame({"seconds": costs, measure: scores}).rename_axis("detector")
     title = f"Seconds and mean {measure}: {found.view.title}, {tuning(criterion)}"
     return [

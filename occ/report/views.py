@@ -34,7 +34,7 @@ SCENARIOS = {
     ),
     "text_semi": (
         "Text, semi-supervised",
-        "Detectors learn from half of the normal classes, and score the other half with half of the outlying class.",
+        "Detectors learn from half of each normal class, and score the other half with half of the outlying class.",
     ),
 }
 

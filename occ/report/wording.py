@@ -59,7 +59,8 @@ def pair_gap(first: str, second: str, test: PairTest) -> str:
         return f"{first} and {second} tie on every dataset"
     gap = f"averages {abs(test.mean_difference):.3f} {'above' if test.mean_difference > 0 else 'below'}"
     gap = gap if round(test.mean_difference, 3) else "is level with"
-    return f"{first} {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}"
+    ties = f", with {counted(test.ties, 'tie')}" if test.ties else ""
+    return f"{first} {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}{ties}"
 
 
 def pair_verdict(first: str, second: str, test: PairTest) -> str:
@@ -100,8 +101,9 @@ def _significance(comparison: Comparison, plural: str) -> str:
     if rivals.all():
         return f"{subject} significantly ahead of all the others {tests}."
     beaten, close = rivals.index[rivals].tolist(), rivals.index[~rivals].tolist()
-    ahead = listed(beaten) if len(beaten) <= 3 else f"{len(beaten)} others"
-    return f"{subject} significantly ahead of {ahead}, but not of {listed(close, last='or')} {tests}."
+    ahead = listed(beaten) if len(beaten) <= max(3, len(close)) else f"{len(beaten)} others"
+    level = listed(close, last="or") if len(close) <= max(3, len(beaten)) else f"the other {len(close)}"
+    return f"{subject} significantly ahead of {ahead}, but not of {level} {tests}."
 
 
 def verdict(comparison: Comparison | None, measure: str, plural: str = "detectors") -> str:

@@ -41,6 +41,11 @@ def test_csv_keeps_numbers_and_defuses_formulas():
     assert rows == [["", "'=1+1"], ["'@cmd", "-0.123457"], ['a,"b"', ""], ["c", "1234500"], ["d", "1e-30"]]
 
 
+def test_a_column_may_be_named_like_the_rows():
+    values = pd.DataFrame({"dataset": [0.5]}, pd.Index(["iris"], name="dataset"))
+    assert as_csv(Table("name", "Caption", values)) == b"dataset,dataset\niris,0.5\n"
+
+
 @given(st.lists(names, min_size=1, max_size=5, unique=True), st.sampled_from([0.0, 1e-4, 1.0, 1e4]))
 def test_charts_are_valid_xml_with_every_name_and_dot_inside(labels, spread):
     values = pd.Series(spread * np.arange(len(labels)), labels)

@@ -114,3 +114,10 @@ def test_any_gaps_leave_the_averaging_rule_and_fair_comparisons_intact(complete_
     with_result = comparison.cells.dropna(subset="roc_auc").groupby("task_number").size()
     assert (with_result == comparison.scores.shape[1]).all()
     assert len(with_result) + comparison.tasks_left_out == 8
+
+
+def test_the_better_ensemble_answers_for_both():
+    study = planned(["knn", "gmm"])
+    report = Report(study, scored(study, lambda row: steady(row) + 0.12 * (row.detector == "rrf_all")))
+    assert "rrf_all averages 0.070 above the best member (gmm)" in report.answers[2]
+    assert "significant in favour of rrf_all" in report.answers[2]
