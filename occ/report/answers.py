@@ -65,7 +65,7 @@ def _ensemble_answer(found: Findings) -> Answer:
         sentences.append(wording.pair_verdict(ENSEMBLES[1], ENSEMBLES[0], selection))
     if test.p_value is None:
         sentences.append(wording.NO_WILCOXON)
-        short = "On these datasets" if round(test.mean_difference, 3) > 0 else "Not on these datasets"
+        short = "Ahead on these datasets" if round(test.mean_difference, 3) > 0 else "Not on these datasets"
     elif test.significant:
         short = "Yes" if test.signed_rank_sum > 0 else "No"
     else:
@@ -80,7 +80,7 @@ def answers_each_view(by_view: list[Findings]) -> bool:
 
 def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
     """What the answers rest on, and the answers. They use the first view that has results."""
-    ready = [found for found in by_view if any(found.detectors.values())]
+    ready = [found for found in by_view if found.has_results]
     if not ready:
         return "", []
     first = ready[0]
@@ -101,7 +101,7 @@ def leader_table(by_view: list[Findings]) -> Table:
     for found in by_view:
         comparison = found.detectors[found.headline]
         if comparison is None:
-            rows[found.view.title] = {"datasets": 0, "first in rank": "no results"}
+            rows[found.view.title] = {"datasets": 0, "criterion": "", "first in rank": "no results"}
             continue
         rows[found.view.title] = {
             "datasets": len(comparison.scores),

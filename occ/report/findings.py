@@ -137,6 +137,10 @@ class Findings:
     ensembles: dict[str, EnsembleFindings]
 
     @property
+    def has_results(self) -> bool:
+        return any(self.detectors.values())
+
+    @property
     def headline(self) -> str:
         """The comparison to lead with: what a user without labelled outliers would get, if the study has it."""
         if ALL_PAIRS in self.detectors:

@@ -71,7 +71,7 @@ def compose(
         "answers": answered,
         "overview": overview,
         "chapters": chapters,
-        "first_criterion": by_view[0].headline,
+        "opening": next((found for found in by_view if found.has_results), by_view[0]),
         "citations": CITATIONS.values(),
         "level": LEVEL,
     }

@@ -121,3 +121,12 @@ def test_the_better_ensemble_answers_for_both():
     report = Report(study, scored(study, lambda row: steady(row) + 0.12 * (row.detector == "rrf_all")))
     assert "rrf_all averages 0.070 above the best member (gmm)" in report.answers[2]
     assert "significant in favour of rrf_all" in report.answers[2]
+
+
+def test_the_page_opens_on_the_first_scenario_with_results():
+    study = planned(["knn"], 2, scenarios=["type1", "type2"])
+    results = scored(study, steady)
+    report = Report(study, lacking(results, results["scenario"] == "type1", "missing"))
+    assert 'data-scenario="Type II"' in report.html
+    assert "By ROC AUC on Type II." in report.text
+    assert report.shown("leaders")["Type I"][:3] == ["0", "", "no results"]

@@ -14,7 +14,7 @@ function choose(choice, label) {
   }
 }
 
-choose("Scenario");
+choose("Scenario", document.body.dataset.scenario);
 choose("Measure");
 choose("Criterion", document.body.dataset.criterion);
 
