@@ -31,6 +31,7 @@ class Batch:
         self.model = model
         self.rows = self.flagged = 0
         self.worst: list[FlaggedRow] = []
+        self._blamed = Counter[str]()
         self._random = np.random.default_rng(0)
         self._keys = np.empty(0)
         # A uniform sample of the rows, for shifts and pictures.
@@ -43,6 +44,9 @@ class Batch:
     def add(self, rows: Rows, verdicts: Verdicts, labels: list[int] | list[str]) -> None:
         self.rows += len(rows)
         self.flagged += int(verdicts.is_outlier.sum())
+        features = set(self.model.schema.features)
+        leading = (reason.partition(" = ")[0] for reason in verdicts.reason if reason)
+        self._blamed.update(name for name in leading if name in features)
         self._blanks += np.isnan(rows.numbers).sum(axis=0)
         for seen, codes, known in zip(self._levels, rows.codes.T, self.model.schema.levels, strict=True):
             seen.update(np.minimum(codes, len(known)).tolist())
@@ -74,9 +78,10 @@ class Batch:
         return bool(1 - betabinom.pmf(fewer, self.rows, allowed, count + 1 - allowed).sum() <= 0.01 + 1e-9)
 
     def headline(self) -> str:
+        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
         verdict = "more than chance explains" if self.beyond_chance else "no more than chance gives"
         return (
-            f"Flagged {self.flagged:,} of {self.rows:,} rows ({self.flagged / max(self.rows, 1):.1%}), which is "
+            f"Flagged {self.flagged:,} of {rows} ({self.flagged / max(self.rows, 1):.1%}), which is "
             f"{verdict}: about {number_text(self.expected, 20)} expected at a false-alarm rate of "
             f"{100 * self.model.false_alarm_rate:.3g}%."
         )
@@ -124,6 +129,9 @@ class Batch:
     def summary(self) -> list[str]:
         shifts, shortfall = list(self.shifts().values()), self.model.shortfall()
         more = [f"{len(shifts) - 5:,} more columns differ from training."] if len(shifts) > 5 else []
+        if self.beyond_chance and self._blamed:
+            counts = ", ".join(f"{name!r} ({count:,})" for name, count in self._blamed.most_common(5))
+            more.append(f"The reasons most often begin with {counts}.")
         return [self.headline(), *shifts[:5], *more, *([shortfall] if shortfall else [])]
 
 

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy.spatial.distance import cdist
 
 from occ.model.novelty import Novelty
 from occ.model.profile import Profile
@@ -130,7 +130,7 @@ def _add_combination(parts: Parts, words: _Words, distances: np.ndarray, wanted:
     profile, owners = words.profile, words.profile.owners
     reference = profile.filled(profile.standardised(profile.reference))
     filled = profile.filled(distances[wanted])
-    nearest = np.argsort(euclidean_distances(filled, reference).round(9), axis=1, kind="stable")[:, :5]
+    nearest = np.argsort(cdist(filled, reference), axis=1, kind="stable")[:, :5]
     for row, own, neighbours in zip(wanted, filled, nearest, strict=True):
         gaps = ((reference[neighbours] - own) ** 2).mean(axis=0) * ~np.isnan(distances[row])
         by_column = np.bincount(owners, weights=gaps)

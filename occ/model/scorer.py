@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 
 from occ.detectors import Auto
 from occ.model.schema import Rows
@@ -26,6 +25,8 @@ class Nearest:
         return [{"member": "nearest row", "weight": 1.0, "estimate": np.nan}]
 
     def outlier_score(self, X: Matrix) -> np.ndarray:
+        from sklearn.metrics.pairwise import euclidean_distances
+
         return np.asarray(euclidean_distances(X, self.rows).min(axis=1).round(6))
 
 

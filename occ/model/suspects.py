@@ -36,8 +36,8 @@ def _beyond_bell(values: np.ndarray, rate: float) -> np.ndarray:
     lower, middle, upper = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
     deviations = np.abs(values - middle) / np.maximum((upper - lower) / 2.56, 1e-9)
     far = deviations > 5.5
-    shoulder = ((deviations > 3) & ~far).sum(axis=0)
-    bell = shoulder <= 1 + 0.005 * len(values) + far.sum(axis=0) / 3
+    shoulder = ((deviations > 3.5) & ~far).sum(axis=0)
+    bell = shoulder <= 2 + 0.003 * len(values) + far.sum(axis=0) / 3
     marked = (far & bell).any(axis=1)
     tidy = bell.sum() >= 0.75 * len(bell) and (far & ~bell).any(axis=1).sum() <= marked.sum() / 2
     return np.asarray(marked & (tidy or marked.mean() < rate / 2))

@@ -112,9 +112,10 @@ def test_ids_and_times_are_set_aside_and_a_clean_batch_is_called_chance(line_mod
 
 def test_a_change_of_unit_is_named(line_model):
     batch = good_rows(200, 1)
-    headline, shift = line_model.summarise(batch.assign(pressure_pa=batch.pressure_pa / 1000))
+    headline, shift, blamed = line_model.summarise(batch.assign(pressure_pa=batch.pressure_pa / 1000))
     assert "more than chance explains" in headline
     assert "'pressure_pa' has shifted" in shift and "1,000 times smaller" in shift
+    assert blamed == "The reasons most often begin with 'pressure_pa' (200)."
 
 
 def test_shifts_of_levels_and_blanks_are_named(line_model):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -155,6 +156,13 @@ def test_json_keys_may_come_late_and_be_nested(read):
     np.testing.assert_array_equal([table.numbers("a"), table.numbers("m.b")], [[1.234, 2], [np.nan, 3]])
 
 
+def test_parquet_columns_of_any_type_can_be_read_and_written(tmp_path):
+    columns = {"view": pa.array(["a"], pa.string_view()), "list": [[1, 2]], "raw": [b"\xff"], "none": pa.nulls(1)}
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet").take(np.array([0]))
+    assert csv_bytes(table.columns, header=False) == b"a,\"[1, 2]\",b'\\xff',\n"
+
+
 def test_two_sheets_of_data_need_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         good_rows(20).to_excel(book, sheet_name="May", index=False)
@@ -199,6 +207,9 @@ def test_roles():
         "cycle_time": (random.random(count), "number"),
         "price": (random.integers(10**4, 10**6, count), "number"),
         "sorted_size": (np.sort(random.random(count)), "number"),
+        "sorted_pay": (np.sort(random.normal(50_000, 9000, count)).round(), "number"),
+        "ticket": (np.cumsum(random.integers(1, 30, count)), "id"),
+        "v_ref": (random.normal(3.3, 0.01, count), "number"),
         "machine_id": (random.integers(1, 4, count), "category"),
         "passed": (random.random(count) < 0.5, "category"),
         "comment": (documents(count), "text"),

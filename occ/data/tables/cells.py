@@ -106,6 +106,14 @@ def as_text(column: pa.Array) -> pa.Array:
         return pa.array([_spelt(value) for value in column.to_pylist()], pa.string())
 
 
+def plain_column(column: pa.Array) -> pa.Array:
+    """Replaces the layouts that Arrow can store but not compute on."""
+    if pa.types.is_dictionary(column.type):
+        return plain_column(column.dictionary_decode())
+    simple = _is_numeric(column) or pa.types.is_temporal(column.type) or pa.types.is_null(column.type)
+    return column if simple else as_text(column)
+
+
 def without_blanks(column: pa.Array) -> pa.Array:
     """The column as trimmed text, with null for every spelling of a missing value."""
     text = pc.utf8_trim(as_text(column), " \t\r\n\x00\u00a0\u202f\u3000\ufeff")

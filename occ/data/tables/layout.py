@@ -94,7 +94,7 @@ def find_layout(head: Grid, source: str) -> Layout:
             return Layout([""] * width, used[first], (note,))
         # The fullest row names the columns. Among equals, it is the first one below an empty row.
         breaks = np.cumsum(np.diff(used, prepend=0) > 1)
-        header_at = max(named, key=lambda at: (len(set(rows[at]) - {""}), breaks[at], -at))
+        header_at = max(named, key=lambda at: (len(set(map(str.lower, rows[at])) - cells.BLANKS), breaks[at], -at))
     notes = [f"Column names were taken from row {used[header_at] + 1}."] if header_at else []
     skipped = used[header_at] + 1
     if header_at + 1 < len(rows) and _is_units(rows[header_at + 1], values):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occ.data.tables import cells
 from occ.data.tables.table import Table
 from occ.errors import OccError, unknown_name
 
@@ -48,7 +49,7 @@ def _number_role(name: str, values: np.ndarray) -> tuple[str, str]:
         return "ignore", "no values"
     low, high, steps, distinct = known.min(), known.max(), np.diff(known), len(np.unique(known))
     words = _words(name)
-    ordered = distinct > 2 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.98
+    ordered = distinct > 2 and max((steps > 0).sum(), (steps < 0).sum()) > 0.98 * np.count_nonzero(steps)
     date_like = any(first <= low and high <= last for first, last in _DATE_RANGES)
     if (date_like and _DATE_WORDS & set(words)) or (ordered and _TIME_WORDS & {words[0], words[-1]}):
         return "time", "numbers that tell the time"
@@ -56,7 +57,10 @@ def _number_role(name: str, values: np.ndarray) -> tuple[str, str]:
         return "id", "rises in equal steps" if steps[0] > 0 else "falls in equal steps"
     if (known == np.round(known)).all():
         unique = distinct >= max(10, 0.98 * len(known))
-        if unique and (ordered or high - low < 1.2 * distinct):
+        # A file sorted by a measurement is in order too, but its values crowd in the middle.
+        even = np.abs(np.sort(known) - np.linspace(low, high, len(known))).max() < 0.1 * (high - low)
+        running = ordered and (even or np.median(np.abs(steps)) <= 2)
+        if unique and (running or high - low < 1.2 * distinct):
             return "id", "a running number"
         if (unique or ordered) and words[-1] in _COUNTER_WORDS:
             return "id", "a running number"
@@ -86,6 +90,11 @@ def _word_role(table: Table, name: str) -> tuple[str, str]:
     return "category", f"{len(levels):,} level{'s' * (len(levels) != 1)}"
 
 
+def _has_fractions(table: Table, name: str) -> bool:
+    """Tells a measurement such as v_ref from an id."""
+    return bool(cells.matches(cells.as_text(table.columns[name]), r"^ *-?[0-9]*[.,][0-9]*[1-9][0-9]* *$").mean() > 0.3)
+
+
 def _inferred(table: Table, sample: Table, name: str) -> tuple[str, str]:
     if table.is_documents:
         return ("text", "the documents") if name == "text" else ("id", "the file's name")
@@ -96,7 +105,7 @@ def _inferred(table: Table, sample: Table, name: str) -> tuple[str, str]:
         return "ignore", "no values"
     if kind == "time":
         return "time", "dates or times"
-    if kind == "number" and not _named_like_id(name):
+    if kind == "number" and (not _named_like_id(name) or _has_fractions(sample, name)):
         return _number_role(name, table.numbers(name, role_advice(name)))
     return _word_role(table if sample.kind(name) == "empty" else sample, name)
 

@@ -138,7 +138,7 @@ def column_names(header: Sequence[object], source: str) -> list[str]:
 
 
 def table_from_columns(header: Sequence[object], columns: Sequence[pa.Array], source: str, first_row: int = 1) -> Table:
-    plain = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
+    plain = list(map(cells.plain_column, columns))
     row_numbers = first_row + np.arange(len(plain[0]) if plain else 0)
     return Table(dict(zip(column_names(header, source), plain, strict=True)), row_numbers, source)
 
