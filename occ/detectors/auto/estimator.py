@@ -1,0 +1,111 @@
+"""Standardises the members' scores on held-out rows, weighs them without labels, and fuses them."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from occ.detectors.auto.table_members import TableMembers
+from occ.detectors.auto.text_members import TextMembers
+from occ.detectors.base import Detector, fixed_seed
+from occ.geometry import Geometry, Queries
+from occ.metrics import roc_auc
+
+FOLDS = 5
+MIDPOINTS = 60  # in each fold
+WEIGHT_SLOPE = 20.0  # a member's weight grows e-fold with each 0.05 of its estimate
+ALARM_POWER = 3.0
+BLOCK_ENTRIES = 1 << 21
+FUSION = ("middles_", "spreads_", "estimates_", "weights_", "threshold_")
+
+
+class Auto(Detector):
+    """Local models in several views of the rows, fused so that any one of them can raise the alarm.
+
+    It scales columns itself, takes sparse rows as documents, and learns from at most `max_rows` distinct
+    rows. `training_scores_` are held out. `leaderboard_` lists the members with their weights.
+    """
+
+    collapses_copies = True
+    row_limit = 4_000_000
+    whole_settings = {"max_rows": 10}
+    members_: TableMembers | TextMembers
+
+    def __init__(self, max_rows: int = 12_000, rejection: float = 0.05, random_state: int | None = 0) -> None:
+        self.max_rows = max_rows
+        self.rejection = rejection
+        self.random_state = random_state
+
+    def _learn(self, geometry: Geometry) -> None:
+        rng = np.random.default_rng(fixed_seed(self.random_state))
+        self.learned_ = rng.permutation(geometry.count)[: self.max_rows]
+        rows, count = geometry.rows[self.learned_], len(self.learned_)
+        if geometry.is_sparse:
+            self.members_ = TextMembers.fit(rows)
+            held_out = self.members_.left_out_scores()
+            self.estimates_ = np.full(len(held_out), 0.5)
+        else:
+            self.members_ = TableMembers.fit(rows)
+            held_out, between = np.empty((len(TableMembers.names), count)), []
+            for fold in range(min(FOLDS, count)):
+                is_held = np.arange(count) % FOLDS == fold
+                held, rest = rows[is_held], rows[~is_held]
+                midpoints = (held[:MIDPOINTS] + rest[rng.integers(len(rest), size=len(held[:MIDPOINTS]))]) / 2
+                scores = TableMembers.fit(rest).scores(np.r_[held, midpoints])
+                held_out[:, is_held] = scores[:, : len(held)]
+                between.append(scores[:, len(held) :])
+            both = np.concatenate([held_out, *between], axis=1)
+            self.estimates_ = np.array([roc_auc(scores, np.arange(len(scores)) >= count) for scores in both])
+        weights = np.exp(WEIGHT_SLOPE * self.estimates_)
+        self.weights_ = weights / weights.sum()
+        self.middles_ = np.median(held_out, axis=1)
+        gaps = np.abs(held_out - self.middles_[:, None])
+        usual_gaps = np.minimum(gaps, np.quantile(gaps, 0.95, axis=1, keepdims=True)).mean(axis=1)
+        self.spreads_ = 4 * (usual_gaps + (0.0 if geometry.is_sparse else 0.02) * self.middles_) + 1e-9
+        self.held_out_ = self._fused(held_out)
+
+    def _fused(self, scores: np.ndarray) -> np.ndarray:
+        """A soft maximum. The inverse sinh keeps one member's huge value from overflowing, yet rising."""
+        standard = np.arcsinh((scores.T - self.middles_) / self.spreads_)
+        return np.logaddexp.reduce(ALARM_POWER * standard + np.log(self.weights_), axis=1) / ALARM_POWER
+
+    def _outlier_scores(self, queries: Queries) -> np.ndarray:
+        scores, wanted = np.empty(queries.count), np.arange(queries.count)
+        if queries.own is not None:
+            scores[self.learned_] = self.held_out_
+            wanted = np.delete(wanted, self.learned_)
+        size = (
+            4096 if isinstance(self.members_, TextMembers) else max(128, BLOCK_ENTRIES // (queries.rows.shape[1] + 256))
+        )
+        for chosen in (wanted[start : start + size] for start in range(0, len(wanted), size)):
+            scores[chosen] = self._fused(self.members_.scores(queries.rows[chosen]))
+        return scores
+
+    @property
+    def leaderboard_(self) -> list[dict[str, Any]]:
+        lines = zip(self.members_.names, self.weights_.tolist(), self.estimates_.tolist(), strict=True)
+        board = [{"member": name, "weight": weight, "estimate": estimate} for name, weight, estimate in lines]
+        return sorted(board, key=lambda line: -line["weight"])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """All that scoring needs, as plain arrays."""
+        arrays = {name: getattr(self, name) for name in FUSION}
+        if isinstance(self.members_, TextMembers):
+            arrays |= {name: getattr(self.members_.rows, name) for name in ("data", "indices", "indptr", "shape")}
+        else:
+            arrays |= {field.name: getattr(self.members_, field.name) for field in fields(TableMembers)}
+        return {name: np.asarray(value) for name, value in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        model = cls()
+        vars(model).update({name: arrays[name][()] for name in FUSION})
+        if "rows" in arrays:
+            model.members_ = TableMembers(**{field.name: arrays[field.name] for field in fields(TableMembers)})
+        else:
+            parts = arrays["data"], arrays["indices"], arrays["indptr"]
+            model.members_ = TextMembers(sparse.csr_array(parts, tuple(arrays["shape"])))
+        model.geometry_, model.training_scores_ = Geometry(model.members_.rows), np.empty(0)
+        model.n_features_in_ = model.geometry_.columns
+        return model
