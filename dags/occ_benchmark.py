@@ -28,7 +28,8 @@ OPTIONAL = {"section": "Change the study (optional)"}
 FORM = {
     "study": field(
         "Study",
-        "`demo` takes minutes and needs no download. `marques2023` and `park2022` are whole papers: narrow them below.",
+        "`demo` takes minutes and needs no download. `marques2023` and `park2022` are whole papers: narrow them below."
+        " **Trigger** is at the foot of this form.",
         default="demo",
         enum=study_choices(),
     ),
@@ -39,7 +40,12 @@ FORM = {
     "scenarios": field("Scenarios", "`type1, type2, type3`, or `text_multi, text_single, text_semi`.", **OPTIONAL),
     "repeats": field("Repeats", "Random splits of each task.", "integer", minimum=1, **OPTIONAL),
     "shards": field(
-        "Shards", "Tasks to spread the work over. Empty: one a minute.", "integer", minimum=1, maximum=1000, **OPTIONAL
+        "Shards",
+        "Tasks to spread the work over. Empty: one for each minute of work.",
+        "integer",
+        minimum=1,
+        maximum=1000,
+        **OPTIONAL,
     ),
 }
 

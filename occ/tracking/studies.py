@@ -19,6 +19,13 @@ from occ.tracking.runs import Contents, Point, Wanted, show_runs
 
 CELL = ["scenario", "dataset", "detector", "criterion"]
 DATASETS_EXPERIMENT = "occ datasets"  # the space keeps it apart from every study's name
+VIEW = "scores"
+
+
+def _scores_view() -> str:
+    """A saved view of the runs table. MLflow's own shows no metric."""
+    columns = [f"metrics.`{name}`" for name in (*MEASURES, "seconds")] + [f"params.`{name}`" for name in CELL]
+    return json.dumps({"name": "Scores", "createdAt": 0, "state": json.dumps({"selectedColumns": columns})})
 
 
 def _trials(rows: pd.DataFrame) -> pd.DataFrame:
@@ -109,8 +116,12 @@ def sync_study(
         if receipt := receipt_path(study.name):
             receipt.unlink(missing_ok=True)
         experiment = experiment_id(client, study.name)
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", _scores_view())
         ids = show_runs(client, experiment, runs, progress)
-    return page_address(experiment, "" if report is None else f"/{ids[-1]}/artifacts/report.html")
+    if report is not None:
+        return page_address(experiment, f"/{ids[-1]}/artifacts/report.html")
+    table = page_address(experiment)
+    return table and f"{table}&viewStateShareKey={VIEW}"
 
 
 def _describe_dataset(dataset: Dataset, folder: Path) -> Contents:
