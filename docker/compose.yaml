@@ -87,8 +87,13 @@ services:
     user: redis
     environment:
       REDISCLI_AUTH: ${OCC_REDIS_PASSWORD:?run make cluster}
-    # The password goes in by a pipe, since anyone can read a command line.
-    command: [sh, -c, 'echo "requirepass $$REDISCLI_AUTH" | redis-server - --bind 0.0.0.0 --port 6379']
+    command: # the password goes to standard input, since anyone can read a command line
+      - sh
+      - -c
+      - |
+        exec redis-server - --bind 0.0.0.0 --port 6379 <<END
+        requirepass $$REDISCLI_AUTH
+        END
     healthcheck:
       <<: *checks
       interval: 5s

@@ -1,0 +1,158 @@
+"""Each fault hits real processes. No finished work may be lost, and the end must be that of an undisturbed run."""
+
+import dataclasses
+import hashlib
+import http.server
+import shlex
+import subprocess
+import sys
+import threading
+
+import pandas as pd
+import pytest
+
+from occ.data.catalogue import catalogue, fetch
+from occ.errors import OccError
+from occ.services.supervisor import local_page
+from occ.tracking.client import QUIET_SETTINGS
+from tests.platform.lab import FIXTURES, SPEC, UNITS, free_ports, is_alive, program, wait_for
+
+
+def assert_resumes(lab, undisturbed):
+    kept = lab.units()
+    assert 0 < len(kept) < UNITS
+    assert f"{UNITS - len(kept)} units computed, {len(kept)} reused, 0 failed" in lab.occ("run", lab.spec).stderr
+    assert kept.items() <= lab.units().items()
+    lab.assert_undisturbed(undisturbed)
+
+
+def test_occ_run_killed_mid_unit(lab, undisturbed):
+    with lab.sabotage("hang"):
+        run = lab.start("run", lab.spec, "--jobs", "1")
+        [worker] = lab.hanging_workers()
+        run.kill()
+        wait_for(lambda: not is_alive(worker), "the orphaned worker to end")
+    assert_resumes(lab, undisturbed)
+
+
+def test_worker_killed_mid_unit(lab, undisturbed):
+    with lab.sabotage("hang"):
+        run = lab.start("run", lab.spec, "--jobs", "1")
+        lab.hanging_workers()[0].kill()
+    messages = lab.finish(run).stderr
+    assert "knn failed on sklearn-wine" in messages and f"{UNITS - 1} units computed, 0 reused, 1 failed" in messages
+    assert "1 units computed" in lab.occ("run", lab.spec).stderr
+    pd.testing.assert_frame_equal(lab.results(), undisturbed, check_exact=True)
+    assert {run.info.status for run in lab.runs(deleted_too=False)} == {"FINISHED"}
+
+
+@pytest.mark.parametrize(("order", "limit"), [("hang", "unit_seconds = 8"), ("hog", "unit_gigabytes = 1")])
+def test_a_unit_over_its_limit_fails_alone(lab, undisturbed, order, limit):
+    lab.spec.write_text(f"{SPEC}{limit}\nmax_tasks = 1")
+    with lab.sabotage(order):
+        messages = lab.occ("run", lab.spec, "--repeats", "1", "--jobs", "1").stderr
+    assert "knn failed on sklearn-wine" in messages and f"Raise {limit.split()[0]}" in messages
+    kept = lab.units()
+    lab.spec.write_text(SPEC)
+    lab.occ("run", lab.spec)
+    assert kept and kept.items() <= lab.units().items()
+    pd.testing.assert_frame_equal(lab.results(), undisturbed, check_exact=True)
+
+
+def test_a_full_disk(lab, undisturbed):
+    alone = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*alone, "mount", "-t", "tmpfs", "none", lab.orders]).returncode:
+        pytest.skip("this system lets no user mount a small file system")
+    script = f"""
+        mkdir home/units saved && mount -t tmpfs -o size=64k none home/units
+        {shlex.join([*lab.command, "run", str(lab.spec), "--jobs", "1"])}; code=$?
+        cp -a home/units/. saved && exit $code
+    """
+    full = lab.launch([*alone, "sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    [message] = lab.finish(full, code=1).stderr.splitlines()
+    assert "No space left on device" in message and "finished work is kept" in message
+    (lab.folder / "saved").replace(lab.home / "units")
+    assert not list((lab.home / "units").glob(".*"))
+    assert_resumes(lab, undisturbed)
+
+
+def test_truncated_units_are_computed_again(lab, undisturbed):
+    lab.occ("run", lab.spec)
+    first, second = sorted((lab.home / "units").iterdir())[:2]
+    first.write_bytes(first.read_bytes()[:500])
+    second.write_bytes(b"")
+    assert f"2 units computed, {UNITS - 2} reused" in lab.occ("run", lab.spec).stderr
+    lab.assert_undisturbed(undisturbed)
+
+
+def test_a_truncated_model_is_refused_and_earlier_scores_stay(new_lab):
+    model, scores = new_lab.folder / "cut.occ", new_lab.folder / "scores.csv"
+    model.write_bytes((FIXTURES / "model-v1/model.occ").read_bytes()[:-200])
+    scores.write_text("earlier")
+    [message] = new_lab.occ("score", model, FIXTURES / "model-v1/rows.csv", "-o", scores, code=1).stderr.splitlines()
+    assert "cut.occ" in message and "cut short" in message and scores.read_text() == "earlier"
+
+
+def test_a_download_that_breaks_off_leaves_nothing_and_can_be_repeated(monkeypatch):
+    content, lengths = b"0123456789" * 1000, [4000, None]
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content[: lengths.pop(0)])
+
+    monkeypatch.delenv("OCC_DATA_MIRROR", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        where = {"url": f"http://127.0.0.1:{server.server_port}/file", "sha256": hashlib.sha256(content).hexdigest()}
+        entry = dataclasses.replace(catalogue()["glass"][0], **where)
+        with pytest.raises(OccError, match=r"glass.*Try again"):
+            fetch(entry)
+        assert not list(entry.path.parent.iterdir())
+        assert fetch(entry).read_bytes() == content
+        server.shutdown()
+
+
+def test_two_first_runs_at_once_on_one_store(new_lab, undisturbed):
+    with new_lab.sabotage("hang"):
+        runs = [new_lab.start("run", new_lab.spec, "--jobs", "1") for _ in range(2)]
+        new_lab.hanging_workers(2)
+    for run in runs:
+        assert "MLflow was not updated" not in new_lab.finish(run).stderr
+    new_lab.assert_undisturbed(undisturbed)
+
+
+def test_two_first_starts_at_once_share_one_mlflow_store(new_lab):
+    script = "from occ.tracking.client import *; print(experiment_id(connect(), 'shared'))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    starts = [new_lab.launch([sys.executable, "-c", script], **pipes) for _ in range(2)]
+    answers = {new_lab.finish(start).stdout.strip() for start in starts}
+    assert answers == {new_lab.mlflow().get_experiment_by_name("shared").experiment_id}
+
+
+@pytest.mark.services
+def test_mlflow_down_during_a_study(lab, undisturbed):
+    [port] = free_ports(1)
+    command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
+    command += ["--backend-store-uri", f"sqlite:///{lab.home}/mlflow/mlflow.db"]
+    settings = lab.environment | QUIET_SETTINGS | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+
+    def start_server():
+        server = lab.launch(command, env=settings)
+        wait_for(lambda: local_page(port, "/health"), "MLflow")
+        return server
+
+    lab.environment["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{port}"
+    with lab.sabotage("hang"):
+        run, server = lab.start("run", lab.spec, "--jobs", "1"), start_server()
+        lab.hanging_workers()
+        server.terminate()
+        server.wait()
+    during = lab.finish(run)
+    assert "MLflow was not updated" in during.stderr and "Report: " in during.stdout
+    start_server()
+    assert f"0 units computed, {UNITS} reused" in lab.occ("run", lab.spec).stderr
+    lab.assert_undisturbed(undisturbed)
