@@ -2,8 +2,9 @@ PYTHON ?= python3
 EXTRAS ?= all,cluster,dev
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint pins.txt
+COMPOSE := docker compose --project-name occ --file docker/compose.yaml
 
-.PHONY: demo up test lint install pins cluster
+.PHONY: demo up test lint install pins cluster cluster-down
 
 demo: install
 	$(BIN)/occ run demo
@@ -11,10 +12,9 @@ demo: install
 up: install
 	$(BIN)/occ up
 
-# The tests of services wait on timers, so they run alone, after the others have used every core.
+# Three processes keep two cores busy while some tests wait for services. A file's tests share its services.
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto -m "not services"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m services
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
@@ -39,6 +39,10 @@ pins:
 
 cluster:
 	$(PYTHON) -m occ.services.secrets docker/.env
-	docker compose --project-name occ --file docker/compose.yaml up --build --detach --wait
+	$(COMPOSE) build
+	$(COMPOSE) up --detach --wait
 	@echo "Airflow is at http://127.0.0.1:8080 and MLflow at http://127.0.0.1:5000."
 	@echo "The user is admin, and the password is OCC_ADMIN_PASSWORD in docker/.env."
+
+cluster-down:
+	$(COMPOSE) down

@@ -2,9 +2,7 @@
 
 x-image: &image
   image: occ-lab:local
-  build:
-    context: ..
-    dockerfile: docker/Dockerfile
+  pull_policy: never
   init: true
   restart: unless-stopped
 
@@ -101,6 +99,9 @@ services:
 
   mlflow:
     <<: *image
+    build: # once, for all services
+      context: ..
+      dockerfile: docker/Dockerfile
     command: [mlflow, server, --app-name, basic-auth]
     env_file:
       - ../mlflow/server.env

@@ -62,7 +62,7 @@ def job(function: Callable[..., Any]) -> Any:
             raise AirflowFailException(str(error)) from None
 
     # Short tasks go ahead of the shards of a long study.
-    return task(guarded, retries=3, retry_delay=timedelta(seconds=10), priority_weight=2, weight_rule="absolute")
+    return task(retries=3, retry_delay=timedelta(seconds=10), priority_weight=2, weight_rule="absolute")(guarded)
 
 
 @job

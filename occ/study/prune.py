@@ -17,7 +17,8 @@ def unused_files(days: float) -> list[Path]:
         except FileNotFoundError:  # a running study has just renamed it
             return False
 
-    used, unused = set(), []
+    used: set[str] = set()
+    unused: list[Path] = []
     for name in study_names():
         current = open_study(name)
         used |= set(current.units["key"])
