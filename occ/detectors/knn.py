@@ -9,9 +9,11 @@ from occ.geometry import Queries
 class KNN(NeighbourDetector):
     """The distance to the k-th nearest training row. Copies of a row count as neighbours."""
 
-    def __init__(self, k: int = 5, rejection: float = 0.05) -> None:
+    def __init__(self, k: int = 5, average: bool = False, rejection: float = 0.05) -> None:
         self.k = k
+        self.average = average
         self.rejection = rejection
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
-        return queries.neighbours(self.k_).kth_distance(self.k_)
+        table = queries.neighbours(self.k_)
+        return table.first(self.k_)[1].mean(axis=1) if self.average else table.kth_distance(self.k_)

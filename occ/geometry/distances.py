@@ -25,6 +25,10 @@ def as_dense(rows: Rows) -> np.ndarray:
     return rows.toarray() if sparse.issparse(rows) else rows
 
 
+def stack_rows(parts: list[Rows]) -> Rows:
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+
 def squared_lengths(rows: Rows) -> np.ndarray:
     if sparse.issparse(rows):
         return sparse.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape).sum(axis=1)

@@ -1,6 +1,5 @@
 """A training set, and queries against it, with what has been computed about them."""
 
-import weakref
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from occ.errors import NotApplicable
+from occ.geometry.budget import Budget, Receipt
 from occ.geometry.distances import SPARE_MASK, DenseDistances, Rows, SparseDistances, as_dense
 from occ.geometry.neighbours import Neighbours, nearest_keys, neighbour_table
 
@@ -18,23 +18,6 @@ BLOCK_ENTRIES = 1 << 16
 WIDE = 100
 
 T = TypeVar("T")
-
-
-class Budget:
-    """Bytes that kept distance matrices may take. They return when their holder is collected."""
-
-    def __init__(self, free: int) -> None:
-        self.free = free
-
-    def claim(self, holder: object, size: int) -> bool:
-        if size > self.free:
-            return False
-        self.free -= size
-        weakref.finalize(holder, self._release, size)
-        return True
-
-    def _release(self, size: int) -> None:
-        self.free += size
 
 
 class Geometry:
@@ -50,7 +33,7 @@ class Geometry:
         self._memo: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple:
-        return Geometry, (self.rows,)
+        return type(self), (self.rows,)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memo:
@@ -105,7 +88,8 @@ class Geometry:
         kept = self.itself.kept
         # Slicing beats a new product only when the rows are wide.
         if kept is not None and self.columns > WIDE and self.budget.claim(part.itself, 8 * len(chosen) ** 2):
-            part.itself.kept = kept[chosen].take(chosen, axis=1)
+            with self.budget.billed() as part.itself._kept_receipt:
+                part.itself.kept = kept[chosen].take(chosen, axis=1)
         return part
 
     @cached_property
@@ -153,6 +137,9 @@ class Geometry:
 class Queries:
     """Rows to score against a geometry. `own[i]` is the training row that query i is, and leaves out."""
 
+    _kept_receipt: Receipt
+    _table_receipt: Receipt
+
     def __init__(self, geometry: Geometry, rows: Rows, own: np.ndarray | None = None) -> None:
         self.geometry, self.rows, self.own = geometry, rows, own
         self.count: int = rows.shape[0]
@@ -168,8 +155,12 @@ class Queries:
         return self._twin
 
     def keep(self) -> None:
-        if self.kept is None and self.geometry.budget.claim(self, 8 * self.count * self.geometry.count):
-            self.kept = self._squared(slice(0, self.count))
+        budget = self.geometry.budget
+        if self.kept is not None:
+            budget.reuse(self._kept_receipt)
+        elif budget.claim(self, 8 * self.count * self.geometry.count):
+            with budget.billed() as self._kept_receipt:
+                self.kept = self._squared(slice(0, self.count))
 
     def _squared(self, part: slice) -> np.ndarray:
         whole_square = self.own is not None and part.stop - part.start == self.geometry.count
@@ -203,7 +194,10 @@ class Queries:
             yield part, np.ascontiguousarray(as_dense(self.rows[part]))
 
     def neighbours(self, k: int) -> Neighbours:
-        if self._table is None or self._table.k < k:
+        if self._table is not None and self._table.k >= k:
+            self.geometry.budget.reuse(self._table_receipt)
+            return self._table
+        with self.geometry.budget.billed() as self._table_receipt:
             blocks = self.blocks(keep=self.geometry.columns > WIDE)
             self._table = neighbour_table((nearest_keys(squared, k) for _, squared in blocks), k)
         return self._table

@@ -36,17 +36,17 @@ class Bench:
 
 
 @lru_cache(maxsize=1)
-def _dataset_and_rows(name: str, expected_hash: str) -> tuple[Dataset, Rows]:
+def _dataset_and_rows(name: str, expected_hash: str, sublinear: bool) -> tuple[Dataset, Rows]:
     dataset = load_dataset(name)
     if dataset.digest != expected_hash:
         raise OccError(f"The dataset {name} has changed since the study was planned. Run the study again.")
     if dataset.is_text:  # weights come from the whole corpus, as in Park 2022; they use no label
-        return dataset, unit_rows(dataset.rows, inverse_document_frequency(dataset.rows))
+        return dataset, unit_rows(dataset.rows, inverse_document_frequency(dataset.rows), sublinear)
     return dataset, dataset.rows
 
 
-def make_bench(spec: StudySpec, unit: Mapping[str, Any], standardise: bool = False) -> Bench:
-    dataset, rows = _dataset_and_rows(unit["dataset"], unit["dataset_hash"])
+def make_bench(spec: StudySpec, unit: Mapping[str, Any], standardise: bool = False, sublinear: bool = False) -> Bench:
+    dataset, rows = _dataset_and_rows(unit["dataset"], unit["dataset_hash"], sublinear)
     task = next(task for task in tasks_of(dataset, unit["scenario"]) if task.name == unit["task"])
     split = split_of(dataset, task, unit["repeat"], spec.seed)
     if len(split.train) < 2:
@@ -68,13 +68,13 @@ class UnitComputer:
         self.spec = spec
         self._last: tuple[tuple, Bench] | None = None
 
-    def _bench(self, unit: Mapping[str, Any], standardise: bool) -> Bench:
-        key = (*(unit[name] for name in IDENTITY[:-1]), standardise)
+    def _bench(self, unit: Mapping[str, Any], standardise: bool, sublinear: bool) -> Bench:
+        key = (*(unit[name] for name in IDENTITY[:-1]), standardise, sublinear)
         if self._last is not None and self._last[0] != key:
             self._last[1].problem.release()
             self._last = None
         if self._last is None:
-            self._last = key, make_bench(self.spec, unit, standardise)
+            self._last = key, make_bench(self.spec, unit, standardise, sublinear)
         return self._last[1]
 
     def __call__(self, unit: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -84,7 +84,7 @@ class UnitComputer:
         for criterion in self.spec.criteria_of(entry):
             row = {name: unit[name] for name in IDENTITY} | {"criterion": criterion}
             try:
-                bench = self._bench(unit, entry.standardise)
+                bench = self._bench(unit, entry.standardise, prototype.sublinear_counts)
                 if search is None:
                     if "random_state" not in entry.settings:
                         prototype = prototype.seeded(bench.problem.seed)
@@ -96,6 +96,8 @@ class UnitComputer:
 
 
 def _tune_and_test(search: Search, criterion: str, bench: Bench) -> dict[str, Any]:
+    budget = bench.problem.geometry.budget
+    budget.open_bill()
     choice = search.choose(criterion, bench.tuning_outliers if criterion == "cv" else None)
     started = time.perf_counter()
     scores = choice.model.training_scores_ if bench.test is None else score_together([choice.model], bench.test)[0]
@@ -110,7 +112,7 @@ def _tune_and_test(search: Search, criterion: str, bench: Bench) -> dict[str, An
         "roc_auc": roc_auc(scores, bench.is_outlier),
         "adjusted_precision": adjusted_precision(scores, bench.is_outlier),
         "mcc": float(mcc(scores > choice.model.threshold_, bench.is_outlier)),
-        "seconds": choice.seconds + time.perf_counter() - started,
+        "seconds": choice.seconds + time.perf_counter() - started + budget.reused_seconds,
         "threshold": choice.model.threshold_,
         "outlier_score": scores,
         "is_outlier": bench.is_outlier,

@@ -92,6 +92,8 @@ def load_spec(study: str | Path, **overrides: Any) -> StudySpec:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise OccError(f"{path} is not valid TOML in UTF-8: {error}.") from error
     given = {name: value for name, value in overrides.items() if value is not None}
+    if changed := [name for name in given if name != "name"]:
+        given["description"] = f"From {path.stem}, with other {', '.join(changed)}."
     if "detectors" in given:
         tables = {entry.get("name"): entry for entry in fields.get("detectors", []) if isinstance(entry, dict)}
         given["detectors"] = [tables.get(name, name) for name in dict.fromkeys(given["detectors"])]

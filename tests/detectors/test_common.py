@@ -53,8 +53,6 @@ def test_sparse_rows_score_as_dense_ones(name):
     assert_allclose(
         from_sparse.outlier_score(sparse.coo_matrix(queries)), from_sparse.outlier_score(queries), rtol=1e-6
     )
-    if name == "auto":  # it takes sparse rows for text, and treats them otherwise
-        return
     assert_allclose(from_sparse.outlier_score(queries), expected, rtol=1e-2 if name in NETWORKS else 1e-4, atol=1e-9)
 
 
@@ -141,7 +139,7 @@ def test_a_grid_together_equals_its_single_fits(name):
 
 @every_detector
 def test_bad_settings_and_sizes_are_refused(name, monkeypatch):
-    with pytest.raises(OccError, match="Unknown .* setting 'n_neighbours'"):
+    with pytest.raises(OccError, match=r"Unknown .* setting 'n_neighbours'"):
         make_detector(name, n_neighbours=3)
     with pytest.raises(OccError, match="rejection must be"):
         make_detector(name, rejection=1.5).fit(G)

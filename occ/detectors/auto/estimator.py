@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from occ.detectors.auto.table_members import TableMembers
-from occ.detectors.auto.text_members import TextMembers
+from occ.detectors.auto.text_members import TextMembers, are_documents
 from occ.detectors.base import Detector, fixed_seed
-from occ.geometry import Geometry, Queries
+from occ.geometry import Geometry, Queries, as_dense
+from occ.geometry.distances import stack_rows
 from occ.metrics import roc_auc
 
 FOLDS = 5
@@ -23,11 +24,13 @@ FUSION = ("middles_", "spreads_", "estimates_", "weights_", "threshold_")
 class Auto(Detector):
     """Local models in several views of the rows, fused so that any one of them can raise the alarm.
 
-    It scales columns itself, takes sparse rows as documents, and learns from at most `max_rows` distinct
-    rows. `training_scores_` are held out. `leaderboard_` lists the members with their weights.
+    It scales columns itself, and learns from at most `max_rows` distinct rows. Rows of length 1 that are
+    mostly zeros are taken as documents, as are sparse rows too large to make dense. `training_scores_` are
+    held out. `leaderboard_` lists the members with their weights.
     """
 
     collapses_copies = True
+    sublinear_counts = True
     row_limit = 4_000_000
     whole_settings = {"max_rows": 10}
     members_: TableMembers | TextMembers
@@ -41,28 +44,25 @@ class Auto(Detector):
         rng = np.random.default_rng(fixed_seed(self.random_state))
         self.learned_ = rng.permutation(geometry.count)[: self.max_rows]
         rows, count = geometry.rows[self.learned_], len(self.learned_)
-        if geometry.is_sparse:
-            self.members_ = TextMembers.fit(rows)
-            held_out = self.members_.left_out_scores()
-            self.estimates_ = np.full(len(held_out), 0.5)
-        else:
-            self.members_ = TableMembers.fit(rows)
-            held_out, between = np.empty((len(TableMembers.names), count)), []
-            for fold in range(min(FOLDS, count)):
-                is_held = np.arange(count) % FOLDS == fold
-                held, rest = rows[is_held], rows[~is_held]
-                midpoints = (held[:MIDPOINTS] + rest[rng.integers(len(rest), size=len(held[:MIDPOINTS]))]) / 2
-                scores = TableMembers.fit(rest).scores(np.r_[held, midpoints])
-                held_out[:, is_held] = scores[:, : len(held)]
-                between.append(scores[:, len(held) :])
-            both = np.concatenate([held_out, *between], axis=1)
-            self.estimates_ = np.array([roc_auc(scores, np.arange(len(scores)) >= count) for scores in both])
+        kind = TextMembers if are_documents(rows) else TableMembers
+        rows = sparse.csr_array(rows) if kind is TextMembers else as_dense(rows)
+        self.members_ = kind.fit(rows)
+        held_out, between = np.empty((len(kind.names), count)), []
+        for fold in range(min(FOLDS, count)):
+            held, rest = np.arange(fold, count, FOLDS), np.flatnonzero(np.arange(count) % FOLDS != fold)
+            # Halfway between two rows lies the gap between clusters, if there is one.
+            midpoints = (rows[held[:MIDPOINTS]] + rows[rng.choice(rest, len(held[:MIDPOINTS]))]) / 2
+            scores = kind.fit(rows[rest]).scores(stack_rows([rows[held], midpoints]))
+            held_out[:, held] = scores[:, : len(held)]
+            between.append(scores[:, len(held) :])
+        both = np.concatenate([held_out, *between], axis=1)
+        self.estimates_ = np.array([roc_auc(scores, np.arange(len(scores)) >= count) for scores in both])
         weights = np.exp(WEIGHT_SLOPE * self.estimates_)
         self.weights_ = weights / weights.sum()
         self.middles_ = np.median(held_out, axis=1)
         gaps = np.abs(held_out - self.middles_[:, None])
         usual_gaps = np.minimum(gaps, np.quantile(gaps, 0.95, axis=1, keepdims=True)).mean(axis=1)
-        self.spreads_ = 4 * (usual_gaps + (0.0 if geometry.is_sparse else 0.02) * self.middles_) + 1e-9
+        self.spreads_ = 4 * (usual_gaps + kind.least_spread * self.middles_) + 1e-9
         self.held_out_ = self._fused(held_out)
 
     def _fused(self, scores: np.ndarray) -> np.ndarray:
@@ -91,10 +91,10 @@ class Auto(Detector):
     def to_arrays(self) -> dict[str, np.ndarray]:
         """All that scoring needs, as plain arrays."""
         arrays = {name: getattr(self, name) for name in FUSION}
+        arrays |= {field.name: getattr(self.members_, field.name) for field in fields(self.members_)}
         if isinstance(self.members_, TextMembers):
-            arrays |= {name: getattr(self.members_.rows, name) for name in ("data", "indices", "indptr", "shape")}
-        else:
-            arrays |= {field.name: getattr(self.members_, field.name) for field in fields(TableMembers)}
+            rows = arrays.pop("rows")
+            arrays |= {name: getattr(rows, name) for name in ("data", "indices", "indptr", "shape")}
         return {name: np.asarray(value) for name, value in arrays.items()}
 
     @classmethod
@@ -105,7 +105,7 @@ class Auto(Detector):
             model.members_ = TableMembers(**{field.name: arrays[field.name] for field in fields(TableMembers)})
         else:
             parts = arrays["data"], arrays["indices"], arrays["indptr"]
-            model.members_ = TextMembers(sparse.csr_array(parts, tuple(arrays["shape"])))
+            model.members_ = TextMembers(sparse.csr_array(parts, tuple(arrays["shape"])), arrays["topicality"])
         model.geometry_, model.training_scores_ = Geometry(model.members_.rows), np.empty(0)
         model.n_features_in_ = model.geometry_.columns
         return model

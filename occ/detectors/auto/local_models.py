@@ -8,6 +8,14 @@ from occ.geometry.jit import jit
 from occ.geometry.manhattan import ManhattanGeometry
 
 BLOCK = 128
+HULL_PENALTY = 0.1
+SAMPLE_ROWS = 2000
+
+
+def sampled_neighbours(geometry: Geometry, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Enough of the rows to learn column weights from, and each one's k nearest other rows."""
+    sample, k = np.arange(0, geometry.count, 1 + geometry.count // SAMPLE_ROWS), min(k, geometry.count - 1)
+    return sample, Queries(geometry, geometry.rows[sample], own=sample).neighbours(k).first(k)[0]
 
 
 @jit
@@ -82,7 +90,7 @@ def _inverse_form(lower: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _hull_distance(among: np.ndarray, squared: np.ndarray, penalty: float) -> np.ndarray:
+def _hull_distance(among: np.ndarray, squared: np.ndarray) -> np.ndarray:
     """How far the query is from the best blend of its neighbours, with a penalty on leaning on far ones."""
     k, count = squared.shape
     gram = np.empty_like(among)
@@ -95,7 +103,7 @@ def _hull_distance(among: np.ndarray, squared: np.ndarray, penalty: float) -> np
                 squared[b],
             )
             for i in range(count):
-                out[i] = (first[i] + second[i] - between[i]) / 2 if b < a else (1 + penalty) * first[i] + 1e-6
+                out[i] = (first[i] + second[i] - between[i]) / 2 if b < a else (1 + HULL_PENALTY) * first[i] + 1e-6
     return 1.0 / np.sqrt(_inverse_form(gram, np.ones((k, count))))
 
 
@@ -107,12 +115,12 @@ def _surprise(among: np.ndarray, squared: np.ndarray, noise: float) -> np.ndarra
     return np.maximum(2 * squared[0] - np.log(explained), 0.0)
 
 
-def local_scores(queries: Queries, k: int, width: float, noise: float, penalty: float) -> np.ndarray:
-    """The surprise and the hull distance of each query, with squared distances in units of `width`."""
+def local_scores(queries: Queries, k: int, width: float, noise: float, with_hull: bool = False) -> np.ndarray:
+    """Each query's surprise and, if asked, its hull distance, with squared distances in units of `width`."""
     geometry: Geometry = queries.geometry
-    k = min(k, geometry.count - (queries.own is not None))
+    k = min(k, geometry.count)
     near, apart = queries.neighbours(k).first(k)
-    scores = np.empty((2, queries.count))
+    scores = np.empty((1 + with_hull, queries.count))
     for part in queries.parts(BLOCK):
         if geometry.is_sparse:
             among = _among_sparse(
@@ -122,5 +130,7 @@ def local_scores(queries: Queries, k: int, width: float, noise: float, penalty: 
             among = _among_dense(geometry.rows, near[part], isinstance(geometry, ManhattanGeometry))
         among /= width
         squared = np.ascontiguousarray(apart[part].T ** 2 / width)
-        scores[:, part] = _surprise(among, squared, noise), _hull_distance(among, squared, penalty)
+        scores[0, part] = _surprise(among, squared, noise)
+        if with_hull:
+            scores[1, part] = _hull_distance(among, squared)
     return scores

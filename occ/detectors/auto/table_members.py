@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from occ.detectors.auto.local_models import local_scores
+from occ.detectors.auto.local_models import local_scores, sampled_neighbours
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.manhattan import ManhattanGeometry
 
@@ -28,10 +28,8 @@ def _local_residuals(rows: np.ndarray) -> np.ndarray:
     """What the nearest rows fail to predict: the spread within a cluster, without that between clusters."""
     if len(rows) < 2:
         return rows
-    geometry, k = Geometry(rows), min(5, len(rows) - 1)
-    sample = np.arange(0, len(rows), 1 + len(rows) // 2000)
-    near, _ = Queries(geometry, rows[sample], own=sample).neighbours(k).first(k)
-    return rows[sample] - sum(rows[column] for column in near.T) / k
+    sample, near = sampled_neighbours(Geometry(rows), 5)
+    return rows[sample] - sum(rows[column] for column in near.T) / near.shape[1]
 
 
 def _whitening(residuals: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +53,7 @@ def _typical_squared(geometry: Geometry) -> float:
 @dataclass
 class TableMembers:
     names: ClassVar = ("process", "hull", "whitened process", "whitened hull", "density ratio", "centre")
+    least_spread: ClassVar = 0.02  # of a member's middle score: on a grid, nearly all rows score alike
 
     rows: np.ndarray
     centre: np.ndarray
@@ -101,8 +100,10 @@ class TableMembers:
 
     def scores(self, rows: Rows) -> np.ndarray:
         scaled, whitened = map(Queries, self.geometries, self._views(as_dense(rows)))
-        process, hull = local_scores(scaled, NEIGHBOURS, self.widths[0], noise=0.01, penalty=0.1)
-        whitened_process, whitened_hull = local_scores(whitened, NEIGHBOURS, self.widths[1], noise=0.001, penalty=0.1)
+        process, hull = local_scores(scaled, NEIGHBOURS, self.widths[0], noise=0.01, with_hull=True)
+        whitened_process, whitened_hull = local_scores(
+            whitened, NEIGHBOURS, self.widths[1], noise=0.001, with_hull=True
+        )
         k = min(DENSITY_NEIGHBOURS, len(self.rows))
         near, apart = scaled.neighbours(k).first(k)
         ratio = (apart**2).mean(axis=1) / (self.spacing[near].mean(axis=1) + 1e-9 * self.widths[0])

@@ -1,4 +1,4 @@
-"""The members for sparse rows, taken as documents: only a row's direction counts."""
+"""The members for documents, where only a row's direction counts."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +7,22 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from occ.detectors.auto.local_models import local_scores
+from occ.detectors.auto.local_models import local_scores, sampled_neighbours
 from occ.geometry import Geometry, Queries, Rows
 from occ.geometry.distances import squared_lengths
+from occ.geometry.space import MAX_DENSE_BYTES
 
 NEIGHBOURS = 64
 CROWD = 30
+TOPIC_NEIGHBOURS = 10
+
+
+def are_documents(rows: Rows) -> bool:
+    entries = rows.shape[0] * rows.shape[1]
+    if sparse.issparse(rows) and 8 * entries > MAX_DENSE_BYTES:
+        return True
+    lengths = squared_lengths(rows)
+    return bool(np.allclose(lengths[lengths > 0], 1) and (rows != 0).sum() < entries / 2)
 
 
 def _directions(rows: Rows, empty_column: int) -> Rows:
@@ -23,27 +33,39 @@ def _directions(rows: Rows, empty_column: int) -> Rows:
     return sparse.hstack([sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ rows, spare], format="csr")
 
 
+def _topicality(rows: Rows) -> np.ndarray:
+    """For each term, how much of its weight a document's neighbours share. Topic words score high."""
+    if rows.shape[0] < 2:
+        return np.ones(rows.shape[1])
+    sample, near = sampled_neighbours(Geometry(rows), TOPIC_NEIGHBOURS)
+    own = rows[sample]
+    shared = sum((own * rows[column]).sum(axis=0) for column in near.T) / near.shape[1]
+    return np.sqrt((shared + 0.003) / ((own * own).sum(axis=0) + 0.03))
+
+
 @dataclass
 class TextMembers:
-    names: ClassVar = ("process", "hull", "crowd")
+    names: ClassVar = ("process", "topical process", "crowd")
+    least_spread: ClassVar = 0.0
 
     rows: Rows
+    topicality: np.ndarray
 
     @classmethod
     def fit(cls, rows: Rows) -> Self:
-        return cls(rows)
+        return cls(rows, _topicality(_directions(rows, 0))[: rows.shape[1]])
+
+    def _views(self, rows: Rows, empty_column: int) -> tuple[Rows, Rows]:
+        topical = sparse.csr_array(rows) @ sparse.diags_array(self.topicality)
+        return _directions(rows, empty_column), _directions(topical, empty_column)
 
     @cached_property
-    def geometry(self) -> Geometry:
-        return Geometry(_directions(self.rows, 0))
+    def geometries(self) -> list[Geometry]:
+        return [Geometry(view) for view in self._views(self.rows, 0)]
 
     def scores(self, rows: Rows) -> np.ndarray:
-        return self._scores(Queries(self.geometry, _directions(rows, 1)))
-
-    def left_out_scores(self) -> np.ndarray:
-        return self._scores(Queries(self.geometry, self.geometry.rows, own=np.arange(self.geometry.count)))
-
-    def _scores(self, queries: Queries) -> np.ndarray:
-        process, hull = local_scores(queries, NEIGHBOURS, width=2.0, noise=1.0, penalty=5.0)
-        k = min(CROWD, self.geometry.count - (queries.own is not None))
-        return np.array([process, hull, queries.neighbours(k).first(k)[1].mean(axis=1)])
+        views = list(map(Queries, self.geometries, self._views(rows, 1)))
+        processes = [local_scores(view, NEIGHBOURS, width=1.0, noise=0.3)[0] for view in views]
+        # A few stray documents of one kind vouch for each other, but not against a larger crowd.
+        k = min(CROWD, self.rows.shape[0])
+        return np.array([*processes, views[0].neighbours(k).first(k)[1].mean(axis=1)])
