@@ -69,7 +69,7 @@ class Batch:
     @property
     def beyond_chance(self) -> bool:
         """Allows for the luck of the calibration rows as well as the batch's own."""
-        count = len(self.model.calibration)
+        count = self.model.calibration_rows
         allowed = alarms_allowed(self.model.false_alarm_rate, count)
         if self.flagged <= self.expected:
             return False

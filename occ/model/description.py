@@ -52,7 +52,7 @@ def describe(model: Model) -> str:
     ]
     promise = (
         f"Learnt from {training.rows:,} rows. About {100 * model.asked_rate:g}% of normal rows will be flagged, "
-        f"judged by {len(model.calibration):,} rows that were held out from the detectors that scored them."
+        f"judged by {model.calibration_rows:,} rows that were held out from the detectors that scored them."
     )
     sections = [
         column_lines(model.schema.columns),

@@ -12,13 +12,14 @@ from occ.model.schema import Rows, Schema
 from occ.model.scorer import Scorer
 
 _BLOCK_CELLS = 2_000_000
+# Keeps a score clear of the steps between p-values, so that rounding cannot move it across one.
+_MARGIN = 1e-4
 
 
 @dataclass(frozen=True)
 class Suspect:
     row: int | str
     """The row's number in its file, or the document's name."""
-    outlier_score: float
     set_aside: bool
     reason: str
 
@@ -49,14 +50,14 @@ def alarms_allowed(rate: float, calibration_rows: int) -> int:
 
 
 def view_scores(scorers: tuple[Scorer, ...], profile: Profile, rows: Rows) -> np.ndarray:
-    """The median over the scorers, for the table and for the text."""
+    """Scores by scorer, by view (table, text) and by row."""
     blocks = []
     step = max(1, _BLOCK_CELLS // max(len(profile.centre), 40))
     for start in range(0, len(rows), step):
         block = rows.take(np.arange(start, min(start + step, len(rows))))
         design = profile.design(block)
-        blocks.append(np.sort([scorer.scores(design, block) for scorer in scorers], axis=0)[len(scorers) // 2])
-    return np.hstack(blocks)
+        blocks.append([scorer.scores(design, block) for scorer in scorers])
+    return np.concatenate(blocks, axis=2)
 
 
 @dataclass(frozen=True)
@@ -66,49 +67,68 @@ class Model:
     novelty: Novelty
     scorers: tuple[Scorer, ...]
     term_weights: np.ndarray
-    calibration: np.ndarray
-    """Sorted scores of normal rows, each from a scorer that never saw the row."""
+    calibration: tuple[np.ndarray, ...]
+    """For each scorer, its sorted scores of normal rows that it never saw."""
     ceiling: float
     """The highest of them that is not a novelty's."""
     asked_rate: float
     training: Training
 
     @property
+    def calibration_rows(self) -> int:
+        return sum(map(len, self.calibration))
+
+    @property
     def false_alarm_rate(self) -> float:
         """The rate asked for, or the lowest that the calibration rows can promise."""
-        return max(self.asked_rate, 1 / (len(self.calibration) + 1))
+        return max(self.asked_rate, 1 / (self.calibration_rows + 1))
 
     @property
     def threshold(self) -> float:
-        """Rows that score above it are flagged; a tie is not."""
-        return float(self.calibration[-alarms_allowed(self.false_alarm_rate, len(self.calibration))])
+        """Rows whose outlier score is above it are flagged."""
+        count = self.calibration_rows
+        return float(np.log((count + 1) / alarms_allowed(self.false_alarm_rate, count)))
 
     def shortfall(self) -> str | None:
-        if alarms_allowed(self.asked_rate, len(self.calibration)):
+        if alarms_allowed(self.asked_rate, self.calibration_rows):
             return None
         return (
-            f"{len(self.calibration):,} rows are too few for a false-alarm rate of {100 * self.asked_rate:g}%, "
+            f"{self.calibration_rows:,} rows are too few for a false-alarm rate of {100 * self.asked_rate:g}%, "
             f"which needs {int(np.ceil(1 / self.asked_rate - 1 - 1e-9)):,}. Rows beyond all of them are flagged, "
             f"so expect up to {self.false_alarm_rate:.2%} false alarms."
         )
 
-    def _scores(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def raw_scores(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Each scorer's scores, and whether a row's text is more unusual than its other columns."""
         views, novelty = view_scores(self.scorers, self.profile, rows), self.novelty.sizes(rows, self.profile)
-        scores = views.max(axis=0)
-        return np.where(novelty > 0, np.maximum(scores, self.ceiling) + novelty, scores), views[1] > views[0]
+        scores, by_text = views.max(axis=1), (views[:, 1] > views[:, 0]).mean(axis=0) > 0.5
+        return np.where(novelty > 0, np.maximum(scores, self.ceiling) + novelty, scores), by_text
+
+    def _calibrated(self, raw: np.ndarray) -> np.ndarray:
+        """About -ln p. Scores are compared only within a scorer (Vovk's cross-conformal rule).
+
+        The raw score orders rows of equal p, and keeps the result rising beyond every calibration row.
+        """
+        as_high = sum(
+            len(held) - np.searchsorted(held, own, side="left") for held, own in zip(self.calibration, raw, strict=True)
+        )
+        rise = np.maximum(np.logaddexp(0, np.median(raw, axis=0)), _MARGIN)
+        rank = np.where(as_high > 0, np.log(as_high + np.maximum(np.exp(-rise), _MARGIN)), -rise)
+        return np.asarray(np.log(self.calibration_rows + 1) - rank)
 
     def outlier_scores(self, rows: Rows) -> np.ndarray:
-        return self._scores(rows)[0]
+        return self._calibrated(self.raw_scores(rows)[0])
 
-    def p_values(self, scores: np.ndarray) -> np.ndarray:
-        as_high = len(self.calibration) - np.searchsorted(self.calibration, scores, side="left")
-        return (1 + as_high) / (len(self.calibration) + 1)
+    def p_values(self, outlier_scores: np.ndarray) -> np.ndarray:
+        ranks = self.calibration_rows + 1
+        return np.asarray((1 + np.floor(ranks * np.exp(-outlier_scores))) / ranks)
 
     def reasons(self, rows: Rows, by_text: np.ndarray) -> list[str]:
         return explain(rows, by_text, self.schema, self.profile, self.novelty, self.term_weights)
 
     def judge(self, rows: Rows) -> Verdicts:
-        scores, by_text = self._scores(rows)
+        raw, by_text = self.raw_scores(rows)
+        scores = self._calibrated(raw)
         flagged = scores > self.threshold
         reasons = np.full(len(rows), "", dtype=object)
         at = np.flatnonzero(flagged)

@@ -85,7 +85,7 @@ def _check_rows(model: Model) -> Rows:
 def save_model(model: Model, settings: Settings, path: Path) -> None:
     arrays: list[np.ndarray] = []
     rows = _check_rows(model)
-    content = _pack((model, settings, rows, model.outlier_scores(rows)), arrays)
+    content = _pack((model, settings, rows, model.raw_scores(rows)[0]), arrays)
     document = {"format": FORMAT_VERSION, "versions": _versions(), "content": content}
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
         file.writestr("model.json", json.dumps(document))
@@ -113,7 +113,7 @@ def load_model(path: Path) -> tuple[Model, Settings]:
                 raise _refusal(path, problem, document["versions"])
             try:
                 model, settings, rows, scores = _unpack(document["content"], archive)
-                same = np.allclose(model.outlier_scores(rows), scores, rtol=1e-5, atol=1e-5)
+                same = np.allclose(model.raw_scores(rows)[0], scores, rtol=1e-5, atol=1e-5)
             except (LookupError, TypeError, ValueError, AttributeError):
                 same = False
     except OccError:

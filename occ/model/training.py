@@ -59,6 +59,7 @@ class _Sample:
 class _Fit:
     profile: Profile
     scorers: tuple[Scorer, ...]
+    held_out: tuple[np.ndarray, ...]
     views: np.ndarray
     """Held-out scores for the table and the text. NaN for a row that no scorer left out."""
 
@@ -95,9 +96,9 @@ def _cross_fit(sample: _Sample, bad: np.ndarray, schema: Schema, census: Census,
         scorer = fit_scorer(
             profile.design(part), part, not schema.is_matrix, plan.detector_rows, derive_seed(seed, fold)
         )
-        views[:, held] = view_scores((scorer,), profile, rows.take(order[held]))
+        views[:, held] = view_scores((scorer,), profile, rows.take(order[held]))[0]
         scorers.append(scorer)
-    return _Fit(profile, tuple(scorers), views)
+    return _Fit(profile, tuple(scorers), tuple(held_out), views)
 
 
 def _stand_apart(sample: _Sample, values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -136,7 +137,7 @@ def _suspects(model: Model, data: Data, sample: _Sample, fit: _Fit, bad: np.ndar
     positions = sample.positions[top]
     labels = data.take(positions).row_labels() if isinstance(data, Table) else positions.tolist()
     reasons = model.reasons(sample.rows.take(top), fit.views[1, top] > fit.views[0, top])
-    return tuple(map(Suspect, labels, scores[top].tolist(), bad[top].tolist(), reasons))
+    return tuple(map(Suspect, labels, bad[top].tolist(), reasons))
 
 
 def _check_enough(count: int, data: Data) -> None:
@@ -159,7 +160,8 @@ def _fit_without_bad_rows(
     fit = _cross_fit(sample, bad, schema, census, plan, settings.seed)
     if settings.keep_suspects:
         return fit, bad, []
-    more = _stand_apart(sample, fit.scores, beyond_gap) & ~bad
+    # The detector's scores grow as the logarithm of a distance, and the gap test expects a distance.
+    more = _stand_apart(sample, np.sinh(np.minimum(fit.scores, 300)), beyond_gap) & ~bad
     if more.any() and 2 * time.monotonic() - started > deadline:
         return fit, bad | more, ["The time budget left no room to fit again without the suspect rows."]
     return (_cross_fit(sample, bad | more, schema, census, plan, settings.seed) if more.any() else fit), bad | more, []
@@ -190,7 +192,8 @@ def train(data: Data, roles: Mapping[str, str], settings: Settings) -> Model:
     # The slack keeps rounding from deciding a tie.
     scores = fit.scores + 1e-7 * (1 + np.abs(fit.scores))
     ceiling = float(scores[weights > 0].max())
-    calibration = np.sort(np.repeat(np.where(new, ceiling + 0.5, scores), weights))
+    scores = np.where(new, ceiling + 0.5, scores)
+    calibration = tuple(np.sort(np.repeat(scores[held], weights[held])) for held in fit.held_out)
     idf = term_weights(sample.rows.counts)
     model = Model(schema, fit.profile, novelty, fit.scorers, idf, calibration, ceiling, rate, Training())
 

@@ -31,7 +31,7 @@ def log_fit(
     try:
         params = asdict(settings) | {"file": source.name, "rows": training.rows}
         metrics = {
-            "calibration_rows": len(model.calibration),
+            "calibration_rows": model.calibration_rows,
             "rows_per_detector": training.rows_per_detector,
             "rows_set_aside": training.set_aside,
             "promised_false_alarm_rate": model.false_alarm_rate,

@@ -8,7 +8,7 @@ from tests.model.production_line import good_rows
 
 @pytest.fixture(scope="session")
 def line_model():
-    return AutoOneClass().fit(good_rows(600))
+    return AutoOneClass().fit(good_rows(1200))
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 import occ
 from occ import AutoOneClass, OccError
+from occ.data.tables import table_from_frame
 from occ.model.suspects import beyond_gap
 from occ.model.terms import count_all_terms, document_vectors, term_weights, terms_of
 from tests.model.production_line import documents, faulty_rows, good_rows
@@ -40,12 +41,13 @@ def test_it_follows_scikit_learn(line_model):
         line_model.predict(np.ones((1, 2)))
 
 
-@given(st.floats(-5, 20))
-def test_p_values_are_the_conformal_count(line_model, score):
-    model = line_model.model_
-    slow = (1 + sum(held_out >= score for held_out in model.calibration)) / (len(model.calibration) + 1)
-    assert model.p_values(np.array([score])) == slow
-    assert (slow <= 0.01) == (score > model.threshold)
+def test_p_values_are_the_cross_conformal_count(line_model):
+    model, verdicts = line_model.model_, line_model.explain(BATCH)
+    raw = model.raw_scores(model.schema.read(table_from_frame(BATCH)))[0]
+    for scores, p_value in zip(raw.T, verdicts.p_value, strict=True):
+        as_high = sum((held >= score).sum() for held, score in zip(model.calibration, scores, strict=True))
+        assert p_value == (1 + as_high) / (1 + model.calibration_rows)
+    assert verdicts.sort_values("outlier_score").p_value.is_monotonic_decreasing
 
 
 @given(st.lists(st.booleans(), min_size=6, max_size=6))
