@@ -21,7 +21,7 @@ def up(airflow_port: int, mlflow_port: int) -> None:
         # Output that is not a terminal is usually a log.
         password = addresses.password if sys.stdout.isatty() else f"in {addresses.password_file}"
         click.echo(f"Airflow  {addresses.airflow}\n         user admin, password {password}")
-        click.echo(f"MLflow   {addresses.mlflow}")
+        click.echo(f"MLflow   {addresses.mlflow}\n         on your first visit, press Model training at the top left")
         click.echo("To run a study, open occ_benchmark in Airflow and press Trigger. Ctrl-C stops both.")
 
     serve(airflow_port, mlflow_port, announce, lambda message: click.echo(message, err=True))

@@ -61,12 +61,11 @@ def without_logins(text: str) -> str:
 
 
 def page_address(experiment: str | None = None, run_page: str = "", base: str | None = None) -> str | None:
-    """Where a browser finds an experiment's runs, if a UI is known. Without the query, MLflow shows no runs."""
+    """Where a browser finds an experiment's runs, or the list of experiments, if a UI is known."""
     base = base or os.environ.get("OCC_MLFLOW_UI") or os.environ.get("MLFLOW_TRACKING_URI", "")
-    page = "" if experiment is None else f"/{experiment}/runs{run_page}"
-    if not is_server(base):
-        return None
-    return f"{without_logins(base).rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
+    # The query opens the side of the UI that shows runs. On the list it would only light up a switch that is off.
+    page = "" if experiment is None else f"/{experiment}/runs{run_page}?workflowType=machine_learning"
+    return f"{without_logins(base).rstrip('/')}/#/experiments{page}" if is_server(base) else None
 
 
 def receipt_path(name: str) -> Path | None:
