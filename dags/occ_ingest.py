@@ -19,6 +19,7 @@ FORM = {
         "Datasets",
         "Names with commas, or the collections `bundled`, `real`, `synthetic` and `text`. `occ datasets` lists them.",
         default="bundled",
+        minLength=1,
     )
 }
 

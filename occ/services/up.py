@@ -110,7 +110,8 @@ def serve(
         supervisor = Supervisor(home("airflow", "services"))
         try:
             for number in STOP_SIGNALS:
-                signal.signal(number, signal.default_int_handler)
+                if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # as under nohup
+                    signal.signal(number, signal.default_int_handler)
             supervisor.kill()  # what an earlier `occ up` left, if it was killed
             _free_port(airflow_port, "--airflow-port")
             if not is_server(os.environ.get("MLFLOW_TRACKING_URI", "")):

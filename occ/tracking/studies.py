@@ -117,7 +117,7 @@ def sync_study(
             receipt.unlink(missing_ok=True)
         experiment = experiment_id(client, study.name)
         client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", _scores_view())
-        ids = show_runs(client, experiment, runs, progress)
+        ids = show_runs(client, experiment, runs, progress) if runs else []
     if report is not None:
         return page_address(experiment, f"/{ids[-1]}/artifacts/report.html")
     table = page_address(experiment)

@@ -48,7 +48,7 @@ def run_shard(shard: Shard) -> Synced:
     units = study.units[shard_numbers(study.units, shard["count"]) == shard["number"]]
     log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit))
     results = study_results(study)
-    return survive_outage(lambda: sync_study(study, results))
+    return survive_outage(lambda: sync_study(study, results[results["dataset"].isin(units["dataset"])]))
 
 
 def report_study(reference: str) -> Synced:

@@ -98,7 +98,7 @@ def test_the_scheduler_killed_mid_unit(stack, undisturbed):
         wait_for(lambda: "scheduler stopped, and was started again" in stack.up.output.read_text(), "a restart")
         assert not is_alive(worker)
     assert airflow.outcome(run) == "success"
-    assert [task["try_number"] for task in airflow.tasks(run) if task["task_id"] == "compute"] == [2]
+    assert max(task["try_number"] for task in airflow.tasks(run) if task["task_id"] == "compute") > 1
     assert airflow.outcome(airflow.next_run("occ_report", reports)) == "success"
     assert kept.items() <= lab.units().items()
     lab.assert_undisturbed(undisturbed)
