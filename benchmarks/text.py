@@ -1,8 +1,9 @@
-"""The methods of Park 2022 on text: speed beside PyOD, peak memory, and PyOD's PCA score beside ours.
+"""The methods of Park 2022 on text: speed beside PyOD, peak memory, and where PyOD's scores differ from ours.
 
     python benchmarks/text.py speed     # about 4 minutes
     python benchmarks/text.py memory
     python benchmarks/text.py pca
+    python benchmarks/text.py ocsvm
 
 Times are CPU seconds on one thread. Each fit runs alone in a forked process, so this needs Linux.
 PyOD's feature bagging needs the package `combo`.
@@ -21,6 +22,8 @@ import click
 import numpy as np
 import torch
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import OneClassSVM
 from threadpoolctl import threadpool_limits
 
 from occ import make_detector
@@ -185,6 +188,22 @@ def pca(corpus: str) -> None:
             both = make_detector("pca").fit(train).outlier_score(queries), pyod_pca_formula(train, queries)
             areas.append([roc_auc(scores, is_outlier) for scores in both])
         print("{:12} occ {:.3f}  PyOD {:.3f}".format(scenario, *np.mean(areas, axis=0)))
+
+
+@main.command()
+def ocsvm() -> None:
+    """Mean ROC AUC in text_single. At PyOD's tolerance libsvm stops early, so the order of the rows matters."""
+    print(f"{'corpus':10}{'occ':>7}{'converged':>11}{'shuffled':>10}{'normal first':>14}")
+    for corpus in ("la12", "ohscal", "reviews"):
+        areas = []
+        for rows, _, is_outlier in splits(corpus, "text_single"):
+            kernel, shuffled = rbf_kernel(rows), np.arange(len(is_outlier))
+            areas.append([roc_auc(our_scores("ocsvm", rows, 0), is_outlier)])
+            for order, tolerance in ((shuffled, 1e-7), (shuffled, 1e-3), (is_outlier.argsort(kind="stable"), 1e-3)):
+                ordered = kernel[np.ix_(order, order)]
+                peer = OneClassSVM(kernel="precomputed", tol=tolerance).fit(ordered)
+                areas[-1].append(roc_auc(-peer.score_samples(ordered), is_outlier[order]))
+        print("{:10}{:7.3f}{:11.3f}{:10.3f}{:14.3f}".format(corpus, *np.mean(areas, axis=0)))
 
 
 if __name__ == "__main__":
