@@ -6,7 +6,7 @@ The plan comes from a cost model, not from the clock, so that the same file give
 from dataclasses import dataclass
 
 FOLDS = 5
-_DETECTOR_ROWS = (2000, 1400, 1000, 700, 500, 300, 150)
+_DETECTOR_ROWS = (8000, 5000, 3000, 2000, 1000, 500, 300, 150)
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Plan:
 
 
 def _fit_seconds(rows: int, width: int) -> float:
-    return (0.05 + 1.5 * (rows / 2000) ** 2) * (1 + width / 1000)
+    return 0.02 + rows * (1e-4 + 3e-6 * width) * (1 + rows / 16_000)
 
 
 def make_plan(rows: int, width: int, rate: float, seconds: float) -> Plan:

@@ -9,16 +9,22 @@ from scipy import sparse
 from occ.detectors.auto.table_members import TableMembers
 from occ.detectors.auto.text_members import TextMembers, are_documents
 from occ.detectors.base import Detector, fixed_seed
-from occ.geometry import Geometry, Queries, as_dense
+from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.distances import stack_rows
 from occ.metrics import roc_auc
 
 FOLDS = 5
-MIDPOINTS = 60  # in each fold
-WEIGHT_SLOPE = 20.0  # a member's weight grows e-fold with each 0.05 of its estimate
-ALARM_POWER = 3.0
+PSEUDO_PAIRS = 100  # in each fold
+WEIGHT_SLOPE = 10.0  # a member's weight grows e-fold with each 0.1 of its estimate
+ALARM_POWER = 6.0
 BLOCK_ENTRIES = 1 << 21
 FUSION = ("middles_", "spreads_", "estimates_", "weights_", "threshold_")
+
+
+def _pseudo_outliers(held: Rows, others: Rows, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    """Rows halfway to another, which fall in any gap between clusters, and rows pushed by a typical difference."""
+    first, second = (others[rng.integers(others.shape[0], size=held.shape[0])] for _ in range(2))
+    return (held + first) / 2, held + (first - second)
 
 
 class Auto(Detector):
@@ -47,22 +53,20 @@ class Auto(Detector):
         kind = TextMembers if are_documents(rows) else TableMembers
         rows = sparse.csr_array(rows) if kind is TextMembers else as_dense(rows)
         self.members_ = kind.fit(rows)
-        held_out, between = np.empty((len(kind.names), count)), []
+        held_out, pseudo = np.empty((len(kind.names), count)), []
         for fold in range(min(FOLDS, count)):
             held, rest = np.arange(fold, count, FOLDS), np.flatnonzero(np.arange(count) % FOLDS != fold)
-            # Halfway between two rows lies the gap between clusters, if there is one.
-            midpoints = (rows[held[:MIDPOINTS]] + rows[rng.choice(rest, len(held[:MIDPOINTS]))]) / 2
-            scores = kind.fit(rows[rest]).scores(stack_rows([rows[held], midpoints]))
+            made_up = _pseudo_outliers(rows[held[:PSEUDO_PAIRS]], rows[rest], rng)
+            scores = kind.fit(rows[rest]).scores(stack_rows([rows[held], *made_up]))
             held_out[:, held] = scores[:, : len(held)]
-            between.append(scores[:, len(held) :])
-        both = np.concatenate([held_out, *between], axis=1)
+            pseudo.append(scores[:, len(held) :])
+        both = np.concatenate([held_out, *pseudo], axis=1)
         self.estimates_ = np.array([roc_auc(scores, np.arange(len(scores)) >= count) for scores in both])
         weights = np.exp(WEIGHT_SLOPE * self.estimates_)
         self.weights_ = weights / weights.sum()
-        self.middles_ = np.median(held_out, axis=1)
-        gaps = np.abs(held_out - self.middles_[:, None])
-        usual_gaps = np.minimum(gaps, np.quantile(gaps, 0.95, axis=1, keepdims=True)).mean(axis=1)
-        self.spreads_ = 4 * (usual_gaps + kind.least_spread * self.middles_) + 1e-9
+        # Scaled by their upper tails, the members stand alike where alarms are decided.
+        self.middles_, high = np.quantile(held_out, [0.5, 0.97], axis=1)
+        self.spreads_ = 2 * (high - self.middles_ + kind.least_spread * self.middles_) + 1e-9
         self.held_out_ = self._fused(held_out)
 
     def _fused(self, scores: np.ndarray) -> np.ndarray:

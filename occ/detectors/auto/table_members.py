@@ -10,9 +10,9 @@ from occ.detectors.auto.local_models import local_scores, sampled_neighbours
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.manhattan import ManhattanGeometry
 
-NEIGHBOURS = 32
+NEIGHBOURS = 64
+WHITENED_NEIGHBOURS = 32
 DENSITY_NEIGHBOURS = 10
-BEYOND_RANGE = 2.0  # a step outside a column's training range counts this many times
 CONSTANT_SCALE = 0.3  # of the median column's, for a column that never varied
 
 
@@ -50,62 +50,78 @@ def _typical_squared(geometry: Geometry) -> float:
     return float(np.median(squared[squared > 0])) if squared.any() else 1.0
 
 
+def _nearest(queries: Queries) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's nearest rows, and its mean distance to them."""
+    k = min(DENSITY_NEIGHBOURS, queries.geometry.count - (queries.own is not None))
+    near, apart = queries.neighbours(k).first(k)
+    return near, (apart**2 if isinstance(queries.geometry, ManhattanGeometry) else apart).mean(axis=1)
+
+
 @dataclass
 class TableMembers:
-    names: ClassVar = ("process", "hull", "whitened process", "whitened hull", "density ratio", "centre")
-    least_spread: ClassVar = 0.02  # of a member's middle score: on a grid, nearly all rows score alike
+    names: ClassVar = ("process", "hull", "whitened process", "density ratio", "whitened ratio", "tails")
+    least_spread: ClassVar = 0.04  # of a member's middle score: on a grid, nearly all rows score alike
 
     rows: np.ndarray
     centre: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
     scale: np.ndarray
     deviation: np.ndarray
     axes: np.ndarray
     shrinkage: np.ndarray
     widths: np.ndarray
-    spacing: np.ndarray  # each row's mean distance to its neighbours
+    spacing: np.ndarray  # in each view, each row's mean distance to its neighbours
 
     @classmethod
     def fit(cls, rows: np.ndarray) -> Self:
         tamed = _tamed(rows)
-        centre, low, high, deviation = tamed.mean(axis=0), tamed.min(axis=0), tamed.max(axis=0), tamed.std(axis=0)
-        varies = high - low > 1e-12 * np.abs(centre)
+        centre, span, deviation = tamed.mean(axis=0), np.ptp(tamed, axis=0), tamed.std(axis=0)
+        varies = span > 1e-12 * np.abs(centre)
         deviation, span = (
             np.where(varies, spread, CONSTANT_SCALE * np.median(spread[varies]) if varies.any() else 1.0)
-            for spread in (deviation, high - low)
+            for spread in (deviation, span)
         )
         residuals = _local_residuals((tamed - centre) / deviation)
         local = np.sqrt(np.mean(residuals**2, axis=0) + 0.05 * np.mean(residuals**2) + 1e-12)
         # The geometric mean of the local spread and the range: neither clusters nor rare values rule it.
         scale = np.sqrt(np.where(varies, local, np.median(local)) * deviation * span)
-        members = cls(rows, centre, low, high, scale, deviation, *_whitening(residuals, len(rows)), *np.ones((2, 1)))
+        whitening = _whitening(residuals, len(rows))
+        members = cls(rows, centre, scale, deviation, *whitening, np.ones(2), np.ones((2, 1)))
         members.widths = np.array([_typical_squared(geometry) for geometry in members.geometries])
         if len(rows) > 1:
-            k = min(DENSITY_NEIGHBOURS, len(rows) - 1)
-            members.spacing = (members.geometries[0].itself.neighbours(k).first(k)[1] ** 2).mean(axis=1)
-            members.geometries[0].release()
+            members.spacing = np.array([_nearest(geometry.itself)[1] for geometry in members.geometries])
+        for geometry in members.geometries:
+            geometry.release()
         return members
 
     def _views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inside = np.clip(rows, self.low, self.high)
-        stretched = inside + BEYOND_RANGE * (rows - inside) - self.centre
-        standard = stretched / self.deviation
-        return stretched / self.scale, standard - (standard @ self.axes * self.shrinkage) @ self.axes.T
+        centred = rows - self.centre
+        standard = centred / self.deviation
+        return centred / self.scale, standard - (standard @ self.axes * self.shrinkage) @ self.axes.T
 
     @cached_property
     def geometries(self) -> tuple[Geometry, Geometry]:
         scaled, whitened = self._views(self.rows)
         return ManhattanGeometry(scaled), Geometry(whitened)
 
+    @cached_property
+    def ordered_columns(self) -> np.ndarray:
+        return np.ascontiguousarray(np.sort(self.rows, axis=0).T)
+
+    def _tails(self, rows: np.ndarray) -> np.ndarray:
+        """The mean over columns of -log of the share of training rows that lie as far out on that side."""
+        count, total = len(self.rows), np.zeros(len(rows))
+        for ordered, values in zip(self.ordered_columns, rows.T, strict=True):
+            beyond = np.minimum(ordered.searchsorted(values, "right"), count - ordered.searchsorted(values, "left"))
+            total -= np.log((beyond + 1) / (count + 1))
+        return total / rows.shape[1]
+
     def scores(self, rows: Rows) -> np.ndarray:
-        scaled, whitened = map(Queries, self.geometries, self._views(as_dense(rows)))
-        process, hull = local_scores(scaled, NEIGHBOURS, self.widths[0], noise=0.01, with_hull=True)
-        whitened_process, whitened_hull = local_scores(
-            whitened, NEIGHBOURS, self.widths[1], noise=0.001, with_hull=True
-        )
-        k = min(DENSITY_NEIGHBOURS, len(self.rows))
-        near, apart = scaled.neighbours(k).first(k)
-        ratio = (apart**2).mean(axis=1) / (self.spacing[near].mean(axis=1) + 1e-9 * self.widths[0])
-        centre = np.abs(scaled.rows).mean(axis=1)
-        return np.array([process, hull, np.sqrt(whitened_process), whitened_hull, ratio, centre])
+        rows = as_dense(rows)
+        scaled, whitened = map(Queries, self.geometries, self._views(rows))
+        process, hull = local_scores(scaled, NEIGHBOURS, 4 * self.widths[0], noise=0.003, with_hull=True)
+        [whitened_process] = np.sqrt(local_scores(whitened, WHITENED_NEIGHBOURS, self.widths[1], noise=0.001))
+        ratios = [
+            reach / (spacing[near].mean(axis=1) + 1e-9 * spacing.max() + 1e-100)
+            for (near, reach), spacing in zip(map(_nearest, (scaled, whitened)), self.spacing, strict=True)
+        ]
+        return np.array([process, hull, whitened_process, *ratios, self._tails(rows)])

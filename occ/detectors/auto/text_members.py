@@ -1,4 +1,4 @@
-"""The members for documents, where only a row's direction counts."""
+"""The member for documents, where only a row's direction counts."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,6 @@ from occ.geometry.distances import squared_lengths
 from occ.geometry.space import MAX_DENSE_BYTES
 
 NEIGHBOURS = 64
-CROWD = 30
 TOPIC_NEIGHBOURS = 10
 
 
@@ -45,7 +44,7 @@ def _topicality(rows: Rows) -> np.ndarray:
 
 @dataclass
 class TextMembers:
-    names: ClassVar = ("process", "topical process", "crowd")
+    names: ClassVar = ("topical process",)
     least_spread: ClassVar = 0.0
 
     rows: Rows
@@ -55,17 +54,12 @@ class TextMembers:
     def fit(cls, rows: Rows) -> Self:
         return cls(rows, _topicality(_directions(rows, 0))[: rows.shape[1]])
 
-    def _views(self, rows: Rows, empty_column: int) -> tuple[Rows, Rows]:
-        topical = sparse.csr_array(rows) @ sparse.diags_array(self.topicality)
-        return _directions(rows, empty_column), _directions(topical, empty_column)
+    def _view(self, rows: Rows, empty_column: int) -> Rows:
+        return _directions(sparse.csr_array(rows) @ sparse.diags_array(self.topicality), empty_column)
 
     @cached_property
-    def geometries(self) -> list[Geometry]:
-        return [Geometry(view) for view in self._views(self.rows, 0)]
+    def geometry(self) -> Geometry:
+        return Geometry(self._view(self.rows, 0))
 
     def scores(self, rows: Rows) -> np.ndarray:
-        views = list(map(Queries, self.geometries, self._views(rows, 1)))
-        processes = [local_scores(view, NEIGHBOURS, width=1.0, noise=0.3)[0] for view in views]
-        # A few stray documents of one kind vouch for each other, but not against a larger crowd.
-        k = min(CROWD, self.rows.shape[0])
-        return np.array([*processes, views[0].neighbours(k).first(k)[1].mean(axis=1)])
+        return local_scores(Queries(self.geometry, self._view(rows, 1)), NEIGHBOURS, width=1.0, noise=0.3)
