@@ -6,6 +6,13 @@ from filelock import FileLock
 
 from tests.platform.lab import Lab
 
+LONGEST_FILES = ("test_up.py", "test_installs.py", "test_cluster.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Started last, they would leave cores idle for minutes."""
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+
 
 @pytest.fixture(scope="session")
 def first_run(tmp_path_factory, worker_id):
