@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from occ.detectors.network_base import NetworkDetector, stacked, unstacked
+from occ.detectors.stacked_lbfgs import Evaluation, minimise_stacked
 from occ.geometry import Queries
 
 VALIDATION_SHARE = 0.15
@@ -43,45 +44,41 @@ class AutoEncoder(NetworkDetector):
     def _train(cls, models: Sequence[Self], rows: np.ndarray, seed: int, device: Any) -> None:
         import torch
 
-        from occ.detectors.stacked_lbfgs import minimise_stacked
-
         count, columns = rows.shape
         shuffled = np.c_[2 * np.random.default_rng(seed).permutation(rows) - 1, np.ones(count)]
         inputs = stacked([shuffled.T], device)[0]
         trained = count - int(VALIDATION_SHARE * count)
+        is_trained = np.arange(count) < trained
         # Without rows to hold out, the training error stands in for the held-out one.
-        checked = slice(trained if trained < count else 0, count)
-        encoders, decoders = zip(*(_initial_weights(columns, model.hidden, seed) for model in models), strict=True)
+        is_checked = ~is_trained if trained < count else is_trained
+        shares = np.c_[is_trained / trained, is_checked / is_checked.sum()] / columns
+        averaging, slope_of_square = stacked([shares], device)[0], stacked([2 * shares[:, 0]], device)[0]
+        targets, transposed = inputs[:-1], inputs.T
+        initial = [_initial_weights(columns, model.hidden, seed) for model in models]
+        encoders, decoders = zip(*initial, strict=True)
         hidden = max(model.hidden for model in models)
         sizes = [hidden * (columns + 1), hidden * columns, columns]
 
-        def layers(weights: Any) -> tuple[Any, Any, Any]:
-            encoder, decoder, bias = weights.split(sizes, dim=1)
-            return encoder.unflatten(1, (hidden, -1)), decoder.unflatten(1, (hidden, -1)), bias[:, :, None]
+        def layers(weights: np.ndarray) -> tuple[Any, Any, Any]:
+            encoder, decoder, bias = torch.from_numpy(weights).to(device).split_with_sizes(sizes, 1)
+            return encoder.view(-1, hidden, columns + 1), decoder.view(-1, hidden, columns), bias.unsqueeze(2)
 
-        def evaluate(weights: Any) -> tuple[Any, Any, Any]:
+        def evaluate(weights: np.ndarray) -> Evaluation:
             encoder, decoder, bias = layers(weights)
-            codes = (encoder.reshape(-1, columns + 1) @ inputs).tanh_().unflatten(0, (-1, hidden))
-            errors = (bias - inputs[:-1]).baddbmm_(decoder.mT, codes)
-            by_row = errors.square().mean(dim=1)
-            errors[:, :, trained:] = 0
-            slopes = torch.ops.aten.tanh_backward(decoder @ errors, codes)
-            parts = [slopes.flatten(0, 1) @ inputs.T, codes @ errors.mT, errors.sum(dim=2)]
-            gradient = torch.cat([part.view(len(weights), -1) for part in parts], dim=1)
-            return (
-                by_row[:, :trained].mean(1),
-                gradient.mul_(2 / (trained * columns)),
-                by_row[:, checked].mean(1),
-            )
+            codes = encoder.reshape(-1, columns + 1).mm(inputs).tanh_().view(-1, hidden, count)
+            errors = (bias - targets).baddbmm_(decoder.mT, codes)
+            losses = (errors * errors).sum(1).mm(averaging).cpu().numpy().T.copy()
+            errors *= slope_of_square
+            slopes = torch.ops.aten.tanh_backward.default(decoder.bmm(errors), codes)
+            parts = slopes.view(-1, count).mm(transposed), codes.bmm(errors.mT), errors.sum(2)
+            gradients = np.concatenate([part.cpu().numpy().reshape(len(weights), -1) for part in parts], axis=1)
+            return losses[0], gradients, losses[1]
 
-        biases = inputs[:-1].mean(dim=1).expand(len(models), -1)
+        biases = targets.mean(dim=1).expand(len(models), -1)
         start = torch.cat([stacked(encoders, device).flatten(1), stacked(decoders, device).flatten(1), biases], 1)
-        best, curves = minimise_stacked(evaluate, start, models[0].epochs)
-        shapes = [
-            [array.shape for array in encoders],
-            [array.shape for array in decoders],
-            [(columns, 1)] * len(best),
-        ]
+        with torch.inference_mode():
+            best, curves = minimise_stacked(evaluate, start.cpu().numpy(), models[0].epochs)
+        shapes = zip(*((encoder.shape, decoder.shape, (columns, 1)) for encoder, decoder in initial), strict=True)
         learned = zip(*map(unstacked, layers(best), shapes), strict=True)
         for model, (encoder, decoder, bias), curve in zip(models, learned, curves, strict=True):
             model.encoder_, model.decoder_, model.bias_, model.loss_curve_ = (

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from occ.errors import NotApplicable, OccError
 from occ.geometry import Geometry, Queries, Rows
+from occ.geometry.space import WIDE
 
 REJECTIONS = [0.0, 0.05, 0.1, 0.15]
 # Eighth powers of distances must stay finite.
@@ -163,8 +164,11 @@ class Detector(OneClassMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learns from normal rows. `y` is ignored."""
-        fit_together([self], Geometry(check_rows(self, X, reset=True)))
-        self.geometry_.release()
+        rows = check_rows(self, X, reset=True)
+        # Few but wide rows are dear to compare twice, and cheap to remember.
+        geometry = Geometry(rows, shared=rows.shape[0] <= 2048 and rows.shape[1] > WIDE)
+        fit_together([self], geometry)
+        geometry.release()
         return self
 
     def outlier_score(self, X: Any) -> np.ndarray:

@@ -13,7 +13,8 @@ from occ.detectors.base import Detector, Grid, fixed_seed, positions_by
 from occ.errors import OccError, import_extra
 from occ.geometry import Geometry
 
-STACK_ENTRIES = 1 << 22
+# A smaller stack stays in cache, and pads its narrow networks less.
+STACK_ENTRIES = 1 << 20
 
 
 def torch_device(name: str) -> Any:

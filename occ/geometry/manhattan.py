@@ -52,3 +52,6 @@ class ManhattanGeometry(Geometry):
     @cached_property
     def distances(self) -> Any:
         return ManhattanDistances(self.rows)
+
+    def tree_pays(self, k: int) -> bool:
+        return False

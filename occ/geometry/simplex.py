@@ -8,7 +8,7 @@ from occ.geometry.jit import jit
 from occ.geometry.space import Geometry
 
 WHOLE_KERNEL_ROWS = 2048
-WORKING_SET = 512
+WORKING_SET = 320
 MAX_STEPS = 2_000_000
 
 Kernel = Callable[[np.ndarray], np.ndarray]  # from squared distances, which it may overwrite
@@ -93,7 +93,8 @@ def minimise_on_simplex(
     `precision` is the gap allowed, as a share of the distance from a'Ka to the nearer of 0 and the peak.
     """
     count = geometry.count
-    whole = kernel(geometry.matrix()) if count <= WHOLE_KERNEL_ROWS else None
+    # The whole kernel pays when several caps share it; one cap seldom touches most of its rows.
+    whole = kernel(geometry.matrix()) if count <= min(WHOLE_KERNEL_ROWS, 2 * WORKING_SET * len(caps)) else None
     peak = float(kernel(np.zeros(1))[0])
     weights = np.clip(1.0 - caps[0] * np.arange(count), 0.0, caps[0])
     held = np.flatnonzero(weights)

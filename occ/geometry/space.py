@@ -11,6 +11,7 @@ from occ.errors import NotApplicable
 from occ.geometry.budget import Budget, Receipt
 from occ.geometry.distances import SPARE_MASK, DenseDistances, Rows, SparseDistances, as_dense
 from occ.geometry.neighbours import Neighbours, nearest_keys, neighbour_table
+from occ.geometry.tree import build_tree, keys_from_tree
 
 SHARED_BYTES = 512 << 20
 MAX_DENSE_BYTES = 512 << 20
@@ -41,11 +42,12 @@ class Geometry:
         return self._memo[key]
 
     def release(self) -> None:
-        """Drops all that can be computed again. It also ends the cycles that would delay freeing it."""
+        """Drops all that can be computed again, and keeps no more. It also ends the cycles that would delay freeing it."""
         for value in self._memo.values():
             if isinstance(value, Geometry):
                 value.release()
         self._memo.clear()
+        self.budget = Budget(0)
 
     @cached_property
     def distances(self) -> DenseDistances | SparseDistances:
@@ -111,6 +113,17 @@ class Geometry:
         if groups[-1] == self.count - 1:
             return self
         return self.memo("distinct", lambda: self.subset(np.unique(groups, return_index=True)[1]))
+
+    def tree_pays(self, k: int) -> bool:
+        """Whether a k-d tree beats matrix products: many rows that fill few dimensions."""
+        if self.is_sparse or self.columns > 16 or self.count < 1000:
+            return False
+        return self.count > (250 + 12 * k) * 2**self._filled_dimensions
+
+    @cached_property
+    def _filled_dimensions(self) -> float:
+        covariance = np.atleast_2d(np.cov(self.rows[:: 1 + self.count // 1000].T))
+        return float(np.trace(covariance) ** 2 / (covariance**2).sum()) if covariance.any() else np.inf
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -198,6 +211,15 @@ class Queries:
             self.geometry.budget.reuse(self._table_receipt)
             return self._table
         with self.geometry.budget.billed() as self._table_receipt:
-            blocks = self.blocks(keep=self.geometry.columns > WIDE)
-            self._table = neighbour_table((nearest_keys(squared, k) for _, squared in blocks), k)
+            self._table = neighbour_table(self._nearest_keys(k), k)
         return self._table
+
+    def _nearest_keys(self, k: int) -> Iterator[np.ndarray]:
+        geometry = self.geometry
+        if not geometry.tree_pays(k):
+            yield from (nearest_keys(squared, k) for _, squared in self.blocks(keep=geometry.columns > WIDE))
+            return
+        tree = geometry.memo("tree", lambda: build_tree(geometry.rows))
+        for part in self.parts(4096):
+            own = None if self.own is None else self.own[part]
+            yield keys_from_tree(tree, as_dense(self.rows[part]), own, k)

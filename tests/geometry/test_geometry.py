@@ -53,6 +53,17 @@ def test_neighbour_table_holds_the_nearest_and_their_ties(seed, count, k, on_gri
         assert_allclose(table.distances[found], apart[expected], rtol=1e-8)
 
 
+@given(seed=seeds, k=st.integers(1, 30), digits=st.sampled_from([1, 2, 9]))
+def test_a_tree_gives_the_table_that_products_give(seed, k, digits):
+    X, queries = np.split(np.random.default_rng(seed).normal(size=(3200, 2)).round(digits), [3000])
+    with_tree, without = Geometry(X), Geometry(np.c_[X, np.zeros((3000, 20))])
+    assert (with_tree.tree_pays(k), without.tree_pays(k)) == (True, False)
+    padded = np.c_[queries, np.zeros((200, 20))]
+    for ours, expected in ((with_tree.itself, without.itself), (Queries(with_tree, queries), Queries(without, padded))):
+        for part, expected_part in zip(ours.neighbours(k).parts, expected.neighbours(k).parts, strict=True):
+            assert_allclose(part, expected_part, rtol=1e-8)
+
+
 def test_decimal_ties_stay_ties():
     X = np.arange(1, 40)[:, None] / 10
     assert np.diff(Geometry(X).itself.neighbours(1).starts).tolist() == [1, *[2] * 37, 1]
