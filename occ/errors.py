@@ -29,6 +29,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise OccError(
-            f"This needs {module}, which comes with the extra {extra!r}. "
-            f"In the checkout, run: pip install '.[{extra}]'"
+            f"This needs {module}, which comes with the extra {extra!r}. In the checkout, run: pip install '.[{extra}]'"
         ) from error

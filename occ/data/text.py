@@ -21,13 +21,15 @@ def tokenise(document: str) -> list[str]:
 
 def count_terms(documents: Iterable[Sequence[str]], columns: Mapping[str, int]) -> Any:
     """A CSR array of counts from tokenised documents. Terms without a column are left out."""
-    starts, terms, counts = [0], [], []
+    starts = [0]
+    terms: list[int] = []
+    counts: list[int] = []
     for tokens in documents:
         tally = Counter(columns[token] for token in tokens if token in columns)
         terms += tally.keys()
         counts += tally.values()
         starts.append(len(terms))
-    parts = np.array(counts, float), np.array(terms, np.int32), np.array(starts, np.int32)
+    parts = np.array(counts, np.float64), np.array(terms, np.int32), np.array(starts, np.int32)
     return sparse.csr_array(parts, (len(starts) - 1, len(columns))).sorted_indices()
 
 

@@ -87,7 +87,7 @@ def _degrees(
             middle, reaching = np.int32((least + most + 1) // 2), np.int32(0)
             for j in range(count):
                 reaching += np.int32(shared[j] >= middle)
-            least, most = (np.int64(middle), most) if reaching >= k else (least, np.int64(middle) - 1)
+            least, most = (int(middle), most) if reaching >= k else (least, int(middle) - 1)
         if least == 0:
             scores[i] = _subspace_distance(queries[i], lists.overall[0], lists.overall[1])
             continue

@@ -100,12 +100,19 @@ def minimise_stacked(
     """Each problem's float32 weights at its lowest held-out loss, and its training losses step by step."""
     losses, gradients, held_out = evaluate(weights)
     count, size = weights.shape
-    history = np.zeros((2, count, MEMORY + 1, size), np.float32)
-    counters = np.zeros(count, int), np.ones(count), np.ones(count)
     state = _State(
-        weights.copy(), gradients, losses.copy(), weights.copy(), held_out.copy(), *counters, *history,
-        np.zeros((count, MEMORY + 1)),
-    )  # fmt: skip
+        weights=weights.copy(),
+        gradients=gradients,
+        losses=losses.copy(),
+        best_weights=weights.copy(),
+        best_held_out=held_out.copy(),
+        failures=np.zeros(count, int),
+        lengths=np.ones(count),
+        scales=np.ones(count),
+        steps=np.zeros((count, MEMORY + 1, size), np.float32),
+        changes=np.zeros((count, MEMORY + 1, size), np.float32),
+        inverses=np.zeros((count, MEMORY + 1)),
+    )
     curves, active = [[value] for value in losses.tolist()], np.arange(count)
     for turn in range(max_steps):
         going = _judge(state, active, turn, evaluate(_propose(state, active, turn)))

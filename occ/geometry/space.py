@@ -42,7 +42,7 @@ class Geometry:
         return self._memo[key]
 
     def release(self) -> None:
-        """Drops all that can be computed again, and keeps no more. It also ends the cycles that would delay freeing it."""
+        """Drops all that can be computed again, and keeps no more. That ends cycles which would delay freeing it."""
         for value in self._memo.values():
             if isinstance(value, Geometry):
                 value.release()

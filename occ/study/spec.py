@@ -98,7 +98,7 @@ def load_spec(study: str | Path, **overrides: Any) -> StudySpec:
         tables = {entry.get("name"): entry for entry in fields.get("detectors", []) if isinstance(entry, dict)}
         given["detectors"] = [tables.get(name, name) for name in dict.fromkeys(given["detectors"])]
     try:
-        spec = StudySpec(**fields | given)
+        spec = StudySpec.model_validate(fields | given)
     except ValidationError as error:
         raise _explained(error, str(study)) from None
     checked_name("study", spec.name)

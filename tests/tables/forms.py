@@ -34,7 +34,7 @@ _TEXTS = {
     "quoted": lambda frame: _csv(frame, quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
     "spaced": lambda frame: _csv(frame, quoting=csv.QUOTE_NONNUMERIC).replace(",", ", "),
     "old mac": lambda frame: _csv(frame, lineterminator="\r", na_rep="#N/A"),
-    "trailing separator": lambda frame: _csv(frame, lineterminator=",\n"),
+    "trailing separator": lambda frame: _csv(frame).replace("\n", ",\n"),
     "american": lambda frame: _csv(_local(_dates(frame, "%m/%d/%y %I:%M %p"), ",", "."), na_rep="NULL"),
     "german": lambda frame: _csv(_local(_dates(frame, "%d.%m.%Y %H:%M"), ".", ","), sep=";", na_rep="-"),
     "french": lambda frame: "sep=;\n" + _csv(_local(frame, "\u202f", ","), sep=";"),

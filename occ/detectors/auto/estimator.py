@@ -104,7 +104,8 @@ class Auto(Detector):
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         model = cls()
-        vars(model).update({name: arrays[name][()] for name in FUSION})
+        for name in FUSION:
+            setattr(model, name, arrays[name][()])
         if "rows" in arrays:
             model.members_ = TableMembers(**{field.name: arrays[field.name] for field in fields(TableMembers)})
         else:

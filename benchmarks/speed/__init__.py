@@ -1,0 +1,1 @@
+"""occ beside the fastest peer, in turn, in one run. See docs/speed.md."""
