@@ -67,12 +67,13 @@ class Auto(Detector):
         # Scaled by their upper tails, the members stand alike where alarms are decided.
         self.middles_, high = np.quantile(held_out, [0.5, 0.97], axis=1)
         self.spreads_ = 2 * (high - self.middles_ + kind.least_spread * self.middles_) + 1e-9
-        self.held_out_ = self._fused(held_out)
+        self.held_out_ = self.fused(held_out)
 
-    def _fused(self, scores: np.ndarray) -> np.ndarray:
-        """A soft maximum. The inverse sinh keeps one member's huge value from overflowing, yet rising."""
+    def fused(self, scores: np.ndarray) -> np.ndarray:
+        """A soft maximum, which far from the training rows grows as the log of the distance."""
         standard = np.arcsinh((scores.T - self.middles_) / self.spreads_)
-        return np.logaddexp.reduce(ALARM_POWER * standard + np.log(self.weights_), axis=1) / ALARM_POWER
+        total = np.logaddexp.reduce(ALARM_POWER * standard + np.log(self.weights_), axis=1)
+        return total / (ALARM_POWER * self.members_.growth)
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
         scores, wanted = np.empty(queries.count), np.arange(queries.count)
@@ -83,7 +84,7 @@ class Auto(Detector):
             4096 if isinstance(self.members_, TextMembers) else max(128, BLOCK_ENTRIES // (queries.rows.shape[1] + 256))
         )
         for chosen in (wanted[start : start + size] for start in range(0, len(wanted), size)):
-            scores[chosen] = self._fused(self.members_.scores(queries.rows[chosen]))
+            scores[chosen] = self.fused(self.members_.scores(queries.rows[chosen]))
         return scores
 
     @property

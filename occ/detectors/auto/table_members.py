@@ -13,6 +13,7 @@ from occ.geometry.manhattan import ManhattanGeometry
 NEIGHBOURS = 64
 WHITENED_NEIGHBOURS = 32
 DENSITY_NEIGHBOURS = 10
+RATIO_POWER = 8
 CONSTANT_SCALE = 0.3  # of the median column's, for a column that never varied
 
 
@@ -60,6 +61,7 @@ def _nearest(queries: Queries) -> tuple[np.ndarray, np.ndarray]:
 @dataclass
 class TableMembers:
     names: ClassVar = ("process", "hull", "whitened process", "density ratio", "whitened ratio", "tails")
+    growth: ClassVar = RATIO_POWER  # far away, the steepest member grows as this power of the distance
     least_spread: ClassVar = 0.04  # of a member's middle score: on a grid, nearly all rows score alike
 
     rows: np.ndarray
@@ -119,9 +121,12 @@ class TableMembers:
         rows = as_dense(rows)
         scaled, whitened = map(Queries, self.geometries, self._views(rows))
         process, hull = local_scores(scaled, NEIGHBOURS, 4 * self.widths[0], noise=0.003, with_hull=True)
-        [whitened_process] = np.sqrt(local_scores(whitened, WHITENED_NEIGHBOURS, self.widths[1], noise=0.001))
+        [whitened_process] = local_scores(whitened, WHITENED_NEIGHBOURS, self.widths[1], noise=0.001)
         ratios = [
             reach / (spacing[near].mean(axis=1) + 1e-9 * spacing.max() + 1e-100)
             for (near, reach), spacing in zip(map(_nearest, (scaled, whitened)), self.spacing, strict=True)
         ]
-        return np.array([process, hull, whitened_process, *ratios, self._tails(rows)])
+        # Distances rank ordinary rows best. The powers let the ratios decide alarms, since a row that breaks
+        # with its neighbours is more telling than one in the sparse tail of a column.
+        distances = np.sqrt([process, hull, np.sqrt(whitened_process)])
+        return np.array([*distances, *np.minimum(ratios, 1e30) ** RATIO_POWER, self._tails(rows)])

@@ -45,6 +45,7 @@ def _topicality(rows: Rows) -> np.ndarray:
 @dataclass
 class TextMembers:
     names: ClassVar = ("topical process",)
+    growth: ClassVar = 1
     least_spread: ClassVar = 0.0
 
     rows: Rows
