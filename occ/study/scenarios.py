@@ -56,7 +56,7 @@ def tasks_of(dataset: Dataset, scenario: str) -> list[Task]:
     names, everyone = dataset.classes, range(len(dataset.classes))
     if dataset.is_text != scenario.startswith("text") or (dataset.collection == "synthetic") != (scenario == "type3"):
         return []
-    if dataset.name == "20ng" and scenario != "text_semi":
+    if dataset.name == "20ng":
         return _newsgroup_tasks(dataset, scenario)
     normal = [label for label in everyone if dataset.inlier_class in (None, names[label])]
     rest = {label: tuple(other for other in everyone if other != label) for label in everyone}

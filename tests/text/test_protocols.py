@@ -48,7 +48,7 @@ def test_splits_hold_the_shares_of_the_paper(scenario, tasks, train, test):
         assert not set(split.train) & set(split.test)
 
 
-@pytest.mark.parametrize("scenario", ["text_multi", "text_single"])
+@pytest.mark.parametrize("scenario", ["text_multi", "text_single", "text_semi"])
 def test_newsgroup_tasks_pair_every_two_categories(scenario):
     category = {label: name for name, labels in NEWSGROUP_CATEGORIES.items() for label in labels}
     tasks = tasks_of(topic_corpus([2] * 20, name="20ng"), scenario)
