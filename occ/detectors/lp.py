@@ -10,15 +10,19 @@ from scipy import sparse
 from occ.detectors.kernel_base import KernelDetector, gaussian_in_place
 from occ.errors import NotApplicable
 from occ.geometry import Geometry
+from occ.geometry.distances import stack_rows
 
 NEGLIGIBLE = 1e-9
 TOLERANCE = 1e-7
+BLOCK = 256
 
 
 def _similarities(squared: np.ndarray, width: float) -> np.ndarray:
-    """1 - tanh(d^2 / (2 width^2))."""
-    gaussian = gaussian_in_place(squared, 1 / width**2)
-    return 2 * gaussian / (1 + gaussian)
+    """1 - tanh(d^2 / (2 width^2)), in place."""
+    kernel = gaussian_in_place(squared, 1 / width**2)
+    for start in range(0, len(kernel), BLOCK):
+        kernel[start : start + BLOCK] /= 0.5 + 0.5 * kernel[start : start + BLOCK]
+    return kernel
 
 
 class _Programme:
@@ -40,8 +44,11 @@ class _Programme:
         self.solver.addRow(self.count, self.count, self.count, self.masses, np.ones(self.count))
 
     def add(self, prototypes: np.ndarray) -> None:
-        rows = np.c_[self.kernel[prototypes], np.full(len(prototypes), -1.0)]
-        rows = sparse.csr_array(np.where(np.abs(rows) > NEGLIGIBLE, rows, 0.0))
+        def constraints(chosen: np.ndarray) -> sparse.csr_array:
+            block = self.kernel[chosen]
+            return sparse.csr_array(np.c_[block * (block > NEGLIGIBLE), np.full(len(chosen), -1.0)])
+
+        rows = stack_rows([constraints(prototypes[at : at + BLOCK]) for at in range(0, len(prototypes), BLOCK)])
         lower, upper = np.full(len(prototypes), -np.inf), np.zeros(len(prototypes))
         self.solver.addRows(len(prototypes), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
         self.prototypes = np.concatenate([self.prototypes, prototypes])
