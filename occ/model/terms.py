@@ -21,7 +21,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def count_all_terms(texts: Iterable[str], vocabulary: Sequence[str]) -> tuple[sparse.csr_array, tuple[str, ...]]:
-    """Counts, and their columns' terms: the vocabulary, followed by any new ones."""
+    """Counts damped to 1 + ln(count), and their columns' terms: the vocabulary, followed by any new ones."""
     columns = {term: at for at, term in enumerate(vocabulary)}
 
     def tokenised() -> Iterator[list[str]]:
@@ -30,7 +30,9 @@ def count_all_terms(texts: Iterable[str], vocabulary: Sequence[str]) -> tuple[sp
                 columns.setdefault(term, len(columns))
             yield terms
 
-    return count_terms(tokenised(), columns), tuple(columns)
+    counts = count_terms(tokenised(), columns)
+    counts.data = 1 + np.log(counts.data)
+    return counts, tuple(columns)
 
 
 def term_weights(counts: sparse.csr_array) -> np.ndarray:

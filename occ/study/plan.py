@@ -62,6 +62,7 @@ def plan_units(spec: StudySpec) -> pd.DataFrame:
                 for entry in spec.detectors:
                     method, criteria = entry.base or entry.name, spec.criteria_of(entry)
                     cost = estimated_seconds(method, train_rows, dataset.rows.size / count, criteria, spec.folds)
+                    cost *= min(spec.grid_values or 25, 25) / 25
                     for repeat in range(min(spec.repeats, entry.repeats or spec.repeats)):
                         key = digest(identity, repeat, settings[entry.name])
                         rows.append({"key": key, **facts, "repeat": repeat, "detector": entry.name, "cost": cost})
