@@ -141,7 +141,7 @@ def million(folder: Path) -> None:
         unit_path(unit.key).hardlink_to(unit_path(real[unit.detector][unit.split % len(real[unit.detector])]))
     timed("occ results, reading every unit", "-m", "occ", "results", "large")
     timed("occ results, again", "-m", "occ", "results", "large")
-    build = "from occ.report.study import write_report; from occ.study.store import open_study as o; write_report(o('large'))"
+    build = "from occ.report.study import *; from occ.study.store import *; write_report(open_study('large'))"
     timed("the report", "-c", build)
     timed("the report, unchanged", "-c", build)
 

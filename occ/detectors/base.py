@@ -93,6 +93,7 @@ class Detector(OneClassMixin, BaseEstimator):
     revision: ClassVar[int] = 1  # raise it when results change, so that studies compute them again
     collapses_copies: ClassVar[bool] = False  # learn from distinct rows only
     has_own_boundary: ClassVar[bool] = False  # `rejection` shapes the model, and `_learn` sets `threshold_`
+    central_ties: ClassVar[bool] = False  # a search takes the middle of tied settings, not the simplest
     sublinear_counts: ClassVar[bool] = False  # studies weigh a term by 1 + ln(count), not as in Park 2022
     min_rows: ClassVar[int] = 2
     row_limit: ClassVar[int] = 1_000_000

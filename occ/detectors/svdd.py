@@ -20,6 +20,7 @@ class SVDD(KernelDetector):
     """
 
     has_own_boundary = True
+    central_ties = True  # at the widest of many tied widths, the pseudo-outliers are only just rejected
     row_limit = 50_000
 
     def __init__(self, width: float | None = None, rejection: float = 0.05) -> None:

@@ -79,7 +79,7 @@ class Search:
             for point, measures in rated.items()
             for column, rejection in enumerate(fits.rejections)
         ]
-        row, column = divmod(_winner(trials, len(fits.rejections)), len(fits.rejections))
+        row, column = _winner(trials, len(fits.rejections), self.prototype.central_ties)
         best = trials[row * len(fits.rejections) + column]
         model = fits.model(list(rated)[row], column)
         return Choice(model, best["params"], best["loss"], trials, earlier + time.perf_counter() - started)
@@ -93,17 +93,16 @@ class Search:
         return Choice(model, {}, np.nan, [], time.perf_counter() - started)
 
 
-def _winner(trials: list[dict[str, Any]], rejections: int) -> int:
-    """The least loss; among ties the first, which is the simplest. `cv` then picks a tied rejection by MCC."""
-    losses = np.round([trial["loss"] for trial in trials], 12)
-    best = int(losses.argmin())
-    if not np.isfinite(losses[best]):
+def _winner(trials: list[dict[str, Any]], rejections: int, central: bool) -> tuple[int, int]:
+    """The point and rejection of least loss. Among ties the first is the simplest; `cv` prefers a higher MCC."""
+    losses = np.round([trial["loss"] for trial in trials], 12).reshape(-1, rejections)
+    if not np.isfinite(losses.min()):
         raise NotApplicable("Every candidate scores all rows alike. Check that the columns vary.")
-    row = range(best, best - best % rejections + rejections)
-    return max(
-        (place for place in row if losses[place] == losses[best]),
-        key=lambda place: trials[place].get("mcc", 0),
-    )
+    is_best = losses == losses.min()
+    rows = np.flatnonzero(is_best.any(axis=1)).tolist()
+    row = rows[len(rows) // 2 if central else 0]
+    columns = np.flatnonzero(is_best[row]).tolist()
+    return row, max(columns, key=lambda column: trials[row * rejections + column].get("mcc", 0))
 
 
 def _explore(space: Space, evaluate: Evaluate, budget: int | None, seed: int) -> dict[Point, dict[str, list]]:

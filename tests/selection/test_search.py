@@ -129,6 +129,9 @@ class Level(Detector):
 def test_ties_go_to_the_first_listed_and_a_flat_model_never_wins(seed):
     search = OneClassSearch(Level(), space={"size": [0, 3, 1, 2]}, random_state=seed).fit(X)
     assert search.best_params_["size"] == 3
+    central = Level()
+    central.central_ties = True
+    assert Search(Problem(X), central, {"size": [0, 3, 1, 2]}).choose("sds").params["size"] == 1
     with pytest.raises(OccError, match="all rows alike"):
         OneClassSearch(Level(), space={"size": [0]}).fit(X)
 
