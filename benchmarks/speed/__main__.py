@@ -27,8 +27,8 @@ INPUTS = {
     "knn+lof": ["medium"],
     "bare": ["medium", "large", "wide"],
 }
-# PyOD's LOCI takes minutes for a batch of pseudo-outliers, even from 24 rows.
-TOO_SLOW = {("loci", "perturbation"), ("loci", "uniform")}
+# PyOD compares a batch with itself in these: its SOD cannot score a fold, nor its LOCI 2,000 rows in minutes.
+NO_PEER = {("loci", "perturbation"), ("loci", "uniform"), ("sod", "perturbation"), ("sod", "uniform"), ("sod", "cv")}
 
 
 def planned(parts: list[str], detectors: list[str], inputs: list[str] | None) -> Iterator[tuple[dict, Callable]]:
@@ -43,7 +43,7 @@ def planned(parts: list[str], detectors: list[str], inputs: list[str] | None) ->
             else:
                 case = cases.single_fit if part == "single" else partial(cases.whole_grid, criterion=part)
                 for name in detectors:
-                    if cases.applies(PEERS[name], data) and (name, part) not in TOO_SLOW:
+                    if cases.applies(PEERS[name], data) and (name, part) not in NO_PEER:
                         yield label | {"detector": name}, partial(case, name, data)
 
 

@@ -77,8 +77,8 @@ def whole_grid(name: str, data: Input, criterion: str) -> Row:
     data = data.capped(peer.caps[1 if criterion == "sds" else 2])
     problem = Problem(data.train, 0, EFFORT)
     models, points = candidates(prototype, problem), prepared_points(problem, criterion)
-    if name in ("loci", "sod"):  # PyOD's compare a batch with itself, in cubic time or none under k rows
-        models = [model for model in models if getattr(model, "k", 0) < data.test.shape[0] - 2]
+    if name == "sod":  # PyOD's needs more than k rows in a batch
+        models = [model for model in models if model.k < data.test.shape[0] - 2]
     rows, labels = data.train, None
     if criterion == "cv":
         rows = np.r_[data.train, data.outliers]

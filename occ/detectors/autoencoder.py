@@ -53,7 +53,7 @@ class AutoEncoder(NetworkDetector):
         is_checked = ~is_trained if trained < count else is_trained
         shares = np.c_[is_trained / trained, is_checked / is_checked.sum()] / columns
         averaging, slope_of_square = stacked([shares], device)[0], stacked([2 * shares[:, 0]], device)[0]
-        targets, transposed = inputs[:-1], inputs.T
+        targets, transposed, doubled = inputs[:-1], inputs.T, 2 * inputs
         initial = [_initial_weights(columns, model.hidden, seed) for model in models]
         encoders, decoders = zip(*initial, strict=True)
         hidden = max(model.hidden for model in models)
@@ -65,7 +65,8 @@ class AutoEncoder(NetworkDetector):
 
         def evaluate(weights: np.ndarray) -> Evaluation:
             encoder, decoder, bias = layers(weights)
-            codes = encoder.reshape(-1, columns + 1).mm(inputs).tanh_().view(-1, hidden, count)
+            # This is tanh; torch's own is several times slower on some processors.
+            codes = encoder.reshape(-1, columns + 1).mm(doubled).sigmoid_().mul_(2).sub_(1).view(-1, hidden, count)
             errors = (bias - targets).baddbmm_(decoder.mT, codes)
             losses = (errors * errors).sum(1).mm(averaging).cpu().numpy().T.copy()
             errors *= slope_of_square

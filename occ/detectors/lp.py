@@ -15,6 +15,8 @@ from occ.geometry.distances import stack_rows
 NEGLIGIBLE = 1e-9
 TOLERANCE = 1e-7
 BLOCK = 256
+MAX_WHOLE_ROWS = 2000
+DUAL_SIMPLEX, PRIMAL_SIMPLEX = 1, 4
 
 
 def _similarities(squared: np.ndarray, width: float) -> np.ndarray:
@@ -23,6 +25,14 @@ def _similarities(squared: np.ndarray, width: float) -> np.ndarray:
     for start in range(0, len(kernel), BLOCK):
         kernel[start : start + BLOCK] /= 0.5 + 0.5 * kernel[start : start + BLOCK]
     return kernel
+
+
+def _is_level(kernel: np.ndarray, crowding: np.ndarray) -> bool:
+    """Whether rows are about equally alike, as in many dimensions. Then most of them become prototypes."""
+    pairs = len(kernel) * (len(kernel) - 1)
+    mean = (crowding.sum() - len(kernel)) / pairs
+    variance = (np.vdot(kernel, kernel) - len(kernel)) / pairs - mean**2
+    return bool(variance * len(kernel) < (1 - mean) ** 2 / 2)
 
 
 class _Programme:
@@ -53,11 +63,17 @@ class _Programme:
         self.solver.addRows(len(prototypes), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
         self.prototypes = np.concatenate([self.prototypes, prototypes])
 
+    def add_all(self) -> None:
+        """From a cold start on the whole programme, the primal simplex is the faster."""
+        self.add(np.arange(self.count))
+        self.solver.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
+
     def weights(self, rejection: float) -> np.ndarray:
         cap = min(1 / rejection, self.count) if rejection else self.count
         self.solver.changeColsBounds(self.count, self.masses, np.zeros(self.count), np.full(self.count, cap))
         while True:
             self.solver.run()
+            self.solver.setOptionValue("simplex_strategy", DUAL_SIMPLEX)
             if self.solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
                 self.solver.clearSolver()  # a stale basis can stall on nearly equal rows
                 self.solver.run()
@@ -100,8 +116,10 @@ class LP(KernelDetector):
         kernel = _similarities(geometry.matrix(), width)
         programme = _Programme(kernel)
         crowding = kernel.sum(axis=1)
-        # A row with next to no neighbours can only be covered by itself.
-        programme.add(np.union1d(np.flatnonzero(crowding < 2), [crowding.argmax()]))
+        if len(kernel) <= MAX_WHOLE_ROWS and _is_level(kernel, crowding):
+            programme.add_all()
+        else:  # a row with next to no neighbours can only be covered by itself
+            programme.add(np.union1d(np.flatnonzero(crowding < 2), [crowding.argmax()]))
         for model in sorted(models, key=lambda model: model.rejection):
             model.weights_ = programme.weights(model.rejection)
             sums = np.sort(kernel @ model.weights_)
