@@ -98,6 +98,25 @@ def _useful_share_of_a_unit(folder: Path) -> float:
     return bare / whole
 
 
+def _seconds_through_airflow(folder: Path) -> float:
+    lab = Lab(folder / "airflow")
+    lab.environment |= {name: value for name, value in os.environ.items() if name == "OCC_DATA_MIRROR"}
+    up = Up(lab, free_ports(2))
+    try:
+        airflow, started = up.ready(), time.perf_counter()
+        airflow.trigger("occ_benchmark", study="nightly")
+        while [run["state"] for run in airflow.runs("occ_report")] != ["success"]:
+            assert "failed" not in [
+                run["state"] for dag in ("occ_benchmark", "occ_report") for run in airflow.runs(dag)
+            ]
+            time.sleep(3)
+        seconds = time.perf_counter() - started
+        up.interrupt()
+    finally:
+        lab.close()
+    return seconds
+
+
 def nightly(folder: Path) -> None:
     started = time.perf_counter()
     command = [sys.executable, "-m", "occ", "run", "nightly"]
@@ -112,21 +131,7 @@ def nightly(folder: Path) -> None:
         f"Optuna and the store: {1 - useful:.1%} of a unit. All overhead: {1 - useful * computing / direct:.1%}",
         flush=True,
     )
-
-    lab = Lab(folder / "airflow")
-    up = Up(lab, free_ports(2))
-    try:
-        airflow, started = up.ready(), time.perf_counter()
-        airflow.trigger("occ_benchmark", study="nightly")
-        while [run["state"] for run in airflow.runs("occ_report")] != ["success"]:
-            assert "failed" not in [
-                run["state"] for dag in ("occ_benchmark", "occ_report") for run in airflow.runs(dag)
-            ]
-            time.sleep(3)
-        seconds = time.perf_counter() - started
-        up.interrupt()
-    finally:
-        lab.close()
+    seconds = _seconds_through_airflow(folder)
     print(f"through Airflow: {seconds:.0f} s, {seconds / direct:.2f} times as long")
 
 

@@ -17,8 +17,8 @@ from occ.geometry import Geometry, Queries
 from occ.metrics import roc_auc
 from occ.selection import Effort, Problem, Search
 
-# Iteration limits for both sides; at the paper's, the peers would take hours.
-LIMITS = {"autoencoder": {"epochs": 30}, "deep_svdd": {"epochs": 15}, "gmm": {"max_iterations": 30}}
+# Iteration limits for both sides. The peers stop by other rules, so a low limit makes the work equal.
+LIMITS = {"autoencoder": {"epochs": 30}, "gmm": {"max_iterations": 30}}
 EFFORT = Effort(uniform_objects=2000)
 REPEAT_SECONDS = 0.4
 

@@ -13,11 +13,11 @@ PANELS = {
 
 
 def draw_chart(table: pd.DataFrame, path: Path) -> None:
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    figure = Figure(figsize=(10, 5.2), layout="constrained")
     order = table[table["part"] == "single"].groupby("detector")["ratio"].median().sort_values().index.tolist()
     for axes, (title, (parts, series, target)) in zip(figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True):
         for (label, rows), marker in zip(
-            table[table["part"].isin(parts)].groupby(series, sort=False), "os^Dv", strict=False
+            table[table["part"].isin(parts)].groupby(series, sort=False), "os^DvP", strict=False
         ):
             axes.scatter(rows["ratio"], rows["detector"].map(order.index), s=22, marker=marker, label=label, zorder=2)
         axes.axvline(1, color="black", linewidth=0.8)
@@ -26,5 +26,5 @@ def draw_chart(table: pd.DataFrame, path: Path) -> None:
             title=title, xscale="log", xlabel="peer's time / occ's time", yticks=range(len(order)), yticklabels=order
         )
         axes.grid(axis="y", color="0.92")
-        axes.legend(fontsize=8, loc="lower right")
+        axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False)
     figure.savefig(path, dpi=100)

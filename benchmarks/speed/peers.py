@@ -157,7 +157,7 @@ PEERS = {
     "loci": Peer("PyOD", lambda X, ours: _from_pyod(LOCI(alpha=ours.alpha), X), (100, 40, 24)),
     "sod": Peer("PyOD", lambda X, ours: _from_pyod(SOD(n_neighbors=ours.k + 1, ref_set=ours.k), X), (1500, 150, 60)),
     "autoencoder": Peer("scikit-learn", autoencoder, (15_000, 1500, 150)),
-    "deep_svdd": Peer("PyOD", deep_svdd, (1500, 300, 100)),
+    "deep_svdd": Peer("PyOD", deep_svdd, (600, 200, 100)),
 }
 PYOD_NEIGHBOURS = {
     "knn": Peer("PyOD", lambda X, ours: _from_pyod(KNN(n_neighbors=ours.k), X), same_scores=True),

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from occ.detectors import Auto
+from occ.model.budget import Plan
 from occ.model.schema import Rows
 from occ.model.terms import document_vectors, term_weights
 
@@ -60,23 +61,23 @@ class Scorer:
         return scores
 
 
-def _fit_view(X: Matrix, max_rows: int, seed: int) -> View:
+def _fit_view(X: Matrix, plan: Plan, seed: int) -> View:
     # Rows that differ only in the other view are copies in this one.
     first = np.unique(row_groups(X), return_index=True)[1]
     X = X[np.sort(first)]
     if X.shape[0] < _FEWEST_FOR_SEARCH:
         return View(Nearest(X))
-    detector = Auto(max_rows=max_rows, random_state=seed).fit(X)
+    detector = Auto(max_rows=plan.detector_rows, whiten=plan.whiten, random_state=seed).fit(X)
     usual, high = np.quantile(detector.training_scores_, [0.5, 0.95])
     return View(detector, float(usual), float(high - usual) or 1.0)
 
 
-def fit_scorer(design: np.ndarray, rows: Rows, reweigh: bool, max_rows: int, seed: int) -> Scorer:
+def fit_scorer(design: np.ndarray, rows: Rows, reweigh: bool, plan: Plan, seed: int) -> Scorer:
     """Term weights are learnt here too, so that held-out documents are as new to them as later ones."""
     counts = rows.counts[np.flatnonzero(rows.has_terms())]
     weights = term_weights(counts) if reweigh else np.ones(counts.shape[1] + 1)
-    table = _fit_view(design, max_rows, seed) if design.shape[1] else None
-    text = _fit_view(document_vectors(counts, weights), max_rows, seed) if counts.shape[0] else None
+    table = _fit_view(design, plan, seed) if design.shape[1] else None
+    text = _fit_view(document_vectors(counts, weights), plan, seed) if counts.shape[0] else None
     return Scorer(table, text, weights)
 
 

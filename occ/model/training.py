@@ -93,9 +93,7 @@ def _cross_fit(sample: _Sample, bad: np.ndarray, schema: Schema, census: Census,
     for fold, held in enumerate(held_out):
         learnt = np.flatnonzero(~bad & (~held | sample.common))
         part = rows.take(learnt[np.argsort(~sample.common[learnt], kind="stable")][: plan.detector_rows])
-        scorer = fit_scorer(
-            profile.design(part), part, not schema.is_matrix, plan.detector_rows, derive_seed(seed, fold)
-        )
+        scorer = fit_scorer(profile.design(part), part, not schema.is_matrix, plan, derive_seed(seed, fold))
         views[:, held] = view_scores((scorer,), profile, rows.take(order[held]))[0]
         scorers.append(scorer)
     return _Fit(profile, tuple(scorers), tuple(held_out), views)
@@ -208,6 +206,8 @@ def train(data: Data, roles: Mapping[str, str], settings: Settings) -> Model:
             f"To keep within {settings.time_budget:g} s, detectors were fitted to a random {fitted:,} rows; "
             f"{len(rows):,} of the {total:,} rows were used in all."
         )
+    if not plan.whiten and fit.scorers[0].table:
+        notes.append(f"To keep within {settings.time_budget:g} s, the two whitened members were dropped.")
     notes += [
         f"New levels of {name!r} are common in this file, so a new level alone will not be flagged."
         for name, closed in zip(schema.names["category"], novelty.closed, strict=True)

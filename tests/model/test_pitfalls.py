@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from occ import AutoOneClass, OccError
+from occ import AutoOneClass, OccError, load
 from occ.model import training
 from tests.model.production_line import FAULT_COLUMNS, faulty_rows, good_rows
 
@@ -182,6 +182,14 @@ def test_a_large_table_is_subsampled_says_so_and_needs_no_distance_matrix():
     assert any("To keep within 1 s" in note and "of the 60,000 rows" in note for note in model.notes_)
     assert peak < 300e6
     assert 0.005 < share < 0.016
+
+
+def test_a_tight_budget_drops_the_costly_members_and_says_so(tmp_path):
+    AutoOneClass(time_budget=2).fit(normal(400, 100)).save(tmp_path / "lean.occ")
+    model = load(tmp_path / "lean.occ")
+    assert "To keep within 2 s, the two whitened members were dropped." in model.notes_
+    assert {line["member"] for line in model.leaderboard_} == {"process", "hull", "density ratio", "tails"}
+    assert flagged(model, normal(50, 100, seed=1) + 2) == 1
 
 
 def test_calibration_scores_come_from_scorers_that_never_saw_the_row(monkeypatch):

@@ -1,6 +1,8 @@
 """Standardises the members' scores on held-out rows, weighs them without labels, and fuses them."""
 
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +34,8 @@ class Auto(Detector):
 
     It scales columns itself, and learns from at most `max_rows` distinct rows. Rows of length 1 that are
     mostly zeros are taken as documents, as are sparse rows too large to make dense. `training_scores_` are
-    held out. `leaderboard_` lists the members with their weights.
+    held out. `leaderboard_` lists the members with their weights. `whiten=False` drops the two members
+    that cost most on wide rows.
     """
 
     collapses_copies = True
@@ -41,8 +44,11 @@ class Auto(Detector):
     whole_settings = {"max_rows": 10}
     members_: TableMembers | TextMembers
 
-    def __init__(self, max_rows: int = 12_000, rejection: float = 0.05, random_state: int | None = 0) -> None:
+    def __init__(
+        self, max_rows: int = 12_000, whiten: bool = True, rejection: float = 0.05, random_state: int | None = 0
+    ) -> None:
         self.max_rows = max_rows
+        self.whiten = whiten
         self.rejection = rejection
         self.random_state = random_state
 
@@ -50,14 +56,17 @@ class Auto(Detector):
         rng = np.random.default_rng(fixed_seed(self.random_state))
         self.learned_ = rng.permutation(geometry.count)[: self.max_rows]
         rows, count = geometry.rows[self.learned_], len(self.learned_)
-        kind = TextMembers if are_documents(rows) else TableMembers
-        rows = sparse.csr_array(rows) if kind is TextMembers else as_dense(rows)
-        self.members_ = kind.fit(rows)
-        held_out, pseudo = np.empty((len(kind.names), count)), []
+        fit: Callable[[Rows], TableMembers | TextMembers]
+        if are_documents(rows):
+            fit, rows = TextMembers.fit, sparse.csr_array(rows)
+        else:
+            fit, rows = partial(TableMembers.fit, whiten=self.whiten), as_dense(rows)
+        self.members_ = fit(rows)
+        held_out, pseudo = np.empty((len(self.members_.names), count)), []
         for fold in range(min(FOLDS, count)):
             held, rest = np.arange(fold, count, FOLDS), np.flatnonzero(np.arange(count) % FOLDS != fold)
             made_up = _pseudo_outliers(rows[held[:PSEUDO_PAIRS]], rows[rest], rng)
-            scores = kind.fit(rows[rest]).scores(stack_rows([rows[held], *made_up]))
+            scores = fit(rows[rest]).scores(stack_rows([rows[held], *made_up]))
             held_out[:, held] = scores[:, : len(held)]
             pseudo.append(scores[:, len(held) :])
         both = np.concatenate([held_out, *pseudo], axis=1)
@@ -66,7 +75,7 @@ class Auto(Detector):
         self.weights_ = weights / weights.sum()
         # Scaled by their upper tails, the members stand alike where alarms are decided.
         self.middles_, high = np.quantile(held_out, [0.5, 0.97], axis=1)
-        self.spreads_ = 2 * (high - self.middles_ + kind.least_spread * self.middles_) + 1e-9
+        self.spreads_ = 2 * (high - self.middles_ + self.members_.least_spread * self.middles_) + 1e-9
         self.held_out_ = self.fused(held_out)
 
     def fused(self, scores: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from occ.detectors.auto.local_models import local_scores, sampled_neighbours
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.manhattan import ManhattanGeometry
 
+NAMES = ("process", "hull", "whitened process", "density ratio", "whitened ratio", "tails")
 NEIGHBOURS = 64
 WHITENED_NEIGHBOURS = 32
 DENSITY_NEIGHBOURS = 10
@@ -60,7 +61,6 @@ def _nearest(queries: Queries) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass
 class TableMembers:
-    names: ClassVar = ("process", "hull", "whitened process", "density ratio", "whitened ratio", "tails")
     growth: ClassVar = RATIO_POWER  # far away, the steepest member grows as this power of the distance
     least_spread: ClassVar = 0.04  # of a member's middle score: on a grid, nearly all rows score alike
 
@@ -73,8 +73,16 @@ class TableMembers:
     widths: np.ndarray
     spacing: np.ndarray  # in each view, each row's mean distance to its neighbours
 
+    @property
+    def is_whitened(self) -> bool:
+        return len(self.widths) == 2
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in NAMES if self.is_whitened or "whitened" not in name]
+
     @classmethod
-    def fit(cls, rows: np.ndarray) -> Self:
+    def fit(cls, rows: np.ndarray, whiten: bool) -> Self:
         tamed = _tamed(rows)
         centre, span, deviation = tamed.mean(axis=0), np.ptp(tamed, axis=0), tamed.std(axis=0)
         varies = span > 1e-12 * np.abs(centre)
@@ -86,8 +94,8 @@ class TableMembers:
         local = np.sqrt(np.mean(residuals**2, axis=0) + 0.05 * np.mean(residuals**2) + 1e-12)
         # The geometric mean of the local spread and the range: neither clusters nor rare values rule it.
         scale = np.sqrt(np.where(varies, local, np.median(local)) * deviation * span)
-        whitening = _whitening(residuals, len(rows))
-        members = cls(rows, centre, scale, deviation, *whitening, np.ones(2), np.ones((2, 1)))
+        whitening = _whitening(residuals, len(rows)) if whiten else (np.empty(0), np.empty(0))
+        members = cls(rows, centre, scale, deviation, *whitening, np.ones(1 + whiten), np.ones((1 + whiten, 1)))
         members.widths = np.array([_typical_squared(geometry) for geometry in members.geometries])
         if len(rows) > 1:
             members.spacing = np.array([_nearest(geometry.itself)[1] for geometry in members.geometries])
@@ -95,15 +103,17 @@ class TableMembers:
             geometry.release()
         return members
 
-    def _views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _views(self, rows: np.ndarray) -> list[np.ndarray]:
         centred = rows - self.centre
+        if not self.is_whitened:
+            return [centred / self.scale]
         standard = centred / self.deviation
-        return centred / self.scale, standard - (standard @ self.axes * self.shrinkage) @ self.axes.T
+        return [centred / self.scale, standard - (standard @ self.axes * self.shrinkage) @ self.axes.T]
 
     @cached_property
-    def geometries(self) -> tuple[Geometry, Geometry]:
-        scaled, whitened = self._views(self.rows)
-        return ManhattanGeometry(scaled), Geometry(whitened)
+    def geometries(self) -> list[Geometry]:
+        scaled, *whitened = self._views(self.rows)
+        return [ManhattanGeometry(scaled), *map(Geometry, whitened)]
 
     @cached_property
     def ordered_columns(self) -> np.ndarray:
@@ -118,15 +128,18 @@ class TableMembers:
         return total / rows.shape[1]
 
     def scores(self, rows: Rows) -> np.ndarray:
+        """A row for each of `names`.
+
+        Distances rank ordinary rows best. The powers let the ratios decide alarms, since a row that breaks with
+        its neighbours is more telling than one in the sparse tail of a column.
+        """
         rows = as_dense(rows)
-        scaled, whitened = map(Queries, self.geometries, self._views(rows))
-        process, hull = local_scores(scaled, NEIGHBOURS, 4 * self.widths[0], noise=0.003, with_hull=True)
-        [whitened_process] = local_scores(whitened, WHITENED_NEIGHBOURS, self.widths[1], noise=0.001)
+        views = list(map(Queries, self.geometries, self._views(rows)))
+        distances = [*np.sqrt(local_scores(views[0], NEIGHBOURS, 4 * self.widths[0], noise=0.003, with_hull=True))]
+        if self.is_whitened:
+            distances += [*local_scores(views[1], WHITENED_NEIGHBOURS, self.widths[1], noise=0.001) ** 0.25]
         ratios = [
             reach / (spacing[near].mean(axis=1) + 1e-9 * spacing.max() + 1e-100)
-            for (near, reach), spacing in zip(map(_nearest, (scaled, whitened)), self.spacing, strict=True)
+            for (near, reach), spacing in zip(map(_nearest, views), self.spacing, strict=True)
         ]
-        # Distances rank ordinary rows best. The powers let the ratios decide alarms, since a row that breaks
-        # with its neighbours is more telling than one in the sparse tail of a column.
-        distances = np.sqrt([process, hull, np.sqrt(whitened_process)])
         return np.array([*distances, *np.minimum(ratios, 1e30) ** RATIO_POWER, self._tails(rows)])
