@@ -94,8 +94,8 @@ class TableMembers:
         local = np.sqrt(np.mean(residuals**2, axis=0) + 0.05 * np.mean(residuals**2) + 1e-12)
         # The geometric mean of the local spread and the range: neither clusters nor rare values rule it.
         scale = np.sqrt(np.where(varies, local, np.median(local)) * deviation * span)
-        whitening = _whitening(residuals, len(rows)) if whiten else (np.empty(0), np.empty(0))
-        members = cls(rows, centre, scale, deviation, *whitening, np.ones(1 + whiten), np.ones((1 + whiten, 1)))
+        axes, shrinkage = _whitening(residuals, len(rows)) if whiten else (np.empty(0), np.empty(0))
+        members = cls(rows, centre, scale, deviation, axes, shrinkage, np.ones(1 + whiten), np.ones((1 + whiten, 1)))
         members.widths = np.array([_typical_squared(geometry) for geometry in members.geometries])
         if len(rows) > 1:
             members.spacing = np.array([_nearest(geometry.itself)[1] for geometry in members.geometries])
