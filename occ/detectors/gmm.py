@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from occ.detectors.base import Detector, Grid, fixed_seed
-from occ.detectors.mixture import fit_mixture, nearest_component
+from occ.detectors.mixture import Mixture, component_distances, fit_mixture, left_out_distances
 from occ.geometry import Geometry, Queries
 
 
@@ -14,9 +14,12 @@ class GMM(Detector):
     """The smallest squared Mahalanobis distance to any component, as in the authors' code.
 
     EM with full covariances starts from k-means++ seeds. `ridge` is added to every variance; it is
-    absolute, so it swamps columns on a much smaller scale.
+    absolute, so it swamps columns on a much smaller scale. Unlike in that code, a training row's score leaves
+    the row out of the means and covariances.
     """
 
+    centre_: np.ndarray
+    mixture_: Mixture
     whole_settings = {"components": 1, "max_iterations": 1}
     positive_settings = ("ridge",)
 
@@ -53,8 +56,15 @@ class GMM(Detector):
     @classmethod
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
         scores = np.empty((len(models), queries.count))
+        if queries.own is not None:
+            columns = np.ascontiguousarray((queries.geometry.dense - models[0].centre_).T)
+            for position, model in enumerate(models):
+                distances = left_out_distances(columns, model.mixture_).min(axis=0)
+                # Infinite only where every row has a component of its own.
+                scores[position] = np.nan_to_num(distances[queries.own], posinf=0.0)
+            return scores
         for part, rows in queries.dense_blocks(width=256):
             columns = np.ascontiguousarray((rows - models[0].centre_).T)
             for position, model in enumerate(models):
-                scores[position, part] = nearest_component(columns, model.mixture_)
+                scores[position, part] = component_distances(columns, model.mixture_).min(axis=0)
         return scores

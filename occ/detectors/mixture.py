@@ -95,10 +95,6 @@ def component_distances(columns: np.ndarray, mixture: Mixture) -> np.ndarray:
     return distances
 
 
-def nearest_component(columns: np.ndarray, mixture: Mixture) -> np.ndarray:
-    return component_distances(columns, mixture).min(axis=0)
-
-
 @jit
 def _responsibilities(distances: np.ndarray, log_heights: np.ndarray) -> float:
     """Overwrites the distances with responsibilities, and returns the log likelihood."""
@@ -121,6 +117,17 @@ def _responsibilities(distances: np.ndarray, log_heights: np.ndarray) -> float:
     for i in range(count):
         likelihood += top[i] + np.log(total[i])
     return likelihood
+
+
+def left_out_distances(columns: np.ndarray, mixture: Mixture) -> np.ndarray:
+    """Every training row's distances, with its own share taken out of each component (Sherman-Morrison)."""
+    distances = component_distances(columns, mixture)
+    shares = distances.copy()
+    _responsibilities(shares, mixture.log_heights)
+    masses = shares.sum(axis=1, keepdims=True)
+    others = masses - shares
+    left_out = masses * distances / np.maximum(others - shares * distances, 1e-12)
+    return np.where(others > 1e-6, left_out, np.inf)  # a component of that row alone would not exist
 
 
 @jit

@@ -60,7 +60,7 @@ class RankEnsemble(OneClassMixin, BaseEstimator):
         ]
         self.members_ = [choices[member].model for member in np.flatnonzero(kept)]
 
-        # Training scores flatter a mixture or a forest, so the references come from held-out rows.
+        # Training scores flatter a network or a forest, so the references come from held-out rows.
         folded = Problem(
             inliers[np.random.default_rng(problem.seed).permutation(inliers.shape[0])],
             0,

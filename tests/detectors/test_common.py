@@ -100,7 +100,7 @@ def test_scores_keep_rising_far_away(name):
     assert (np.diff(model.outlier_score(rows)) > 0).all()
 
 
-@pytest.mark.parametrize("name", ["knn", "knn_local", "lof", "abod", "parzen", "glosh", "sod", "loci", "auto"])
+@pytest.mark.parametrize("name", ["knn", "knn_local", "lof", "abod", "parzen", "glosh", "sod", "loci", "gmm", "auto"])
 def test_a_row_does_not_vouch_for_itself(name):
     rates = []
     for seed in range(8):

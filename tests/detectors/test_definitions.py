@@ -107,6 +107,15 @@ def test_mixture_equals_scikit_learn(columns):
     assert_allclose(np.logaddexp.reduce(log_densities), theirs.score_samples(queries), rtol=1e-6)
 
 
+@pytest.mark.parametrize("columns", [3, 80])
+def test_mixture_training_scores_equal_refitting_without_the_row(columns):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(-9, 1, (40, columns)), rng.normal(9, 2, (40, columns))]
+    model = make_detector("gmm", components=2)
+    expected = [model.fit(np.delete(X, row, axis=0)).outlier_score(X[row, None])[0] for row in range(80)]
+    assert_allclose(model.fit(X).training_scores_, expected, rtol=0.03)  # the ridge grows by 40 / 39
+
+
 def test_overlapping_mixture_ends_at_a_fixed_point_of_em():
     rng = np.random.default_rng(1)
     X = np.r_[rng.normal(-1, 1, (300, 2)), rng.normal(1.5, 0.6, (200, 2))]
