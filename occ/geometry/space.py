@@ -9,6 +9,7 @@ from scipy import sparse
 
 from occ.errors import NotApplicable
 from occ.geometry.budget import Budget, Receipt
+from occ.geometry.copies import row_groups
 from occ.geometry.distances import SPARE_MASK, DenseDistances, Rows, SparseDistances, as_dense
 from occ.geometry.neighbours import Neighbours, nearest_keys, neighbour_table
 from occ.geometry.tree import build_tree, keys_from_tree
@@ -97,15 +98,10 @@ class Geometry:
     @cached_property
     def copy_groups(self) -> np.ndarray:
         """For each row, the number of the distinct row that it equals, in order of first appearance."""
-        if self.is_sparse:
-            rows, bounds = self.rows, zip(self.rows.indptr[:-1], self.rows.indptr[1:], strict=True)
-            keys = [rows.indices[a:b].tobytes() + rows.data[a:b].tobytes() for a, b in bounds]
-        elif len(np.unique(self.rows[:, :8].sum(axis=1))) == self.count:
+        # Rows whose first columns sum differently cannot be copies, which settles most tables at once.
+        if not self.is_sparse and len(np.unique(self.rows[:, :8].sum(axis=1))) == self.count:
             return np.arange(self.count)
-        else:
-            keys = [row.tobytes() for row in self.rows + 0.0]  # adding zero turns -0.0 into 0.0
-        numbers: dict[bytes, int] = {}
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        return row_groups(self.rows)
 
     @property
     def distinct(self) -> "Geometry":

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from occ.detectors import Auto
+from occ.geometry.copies import row_groups
 from occ.model.budget import Plan
 from occ.model.schema import Rows
 from occ.model.terms import document_vectors, term_weights
@@ -79,16 +80,3 @@ def fit_scorer(design: np.ndarray, rows: Rows, reweigh: bool, plan: Plan, seed: 
     table = _fit_view(design, plan, seed) if design.shape[1] else None
     text = _fit_view(document_vectors(counts, weights), plan, seed) if counts.shape[0] else None
     return Scorer(table, text, weights)
-
-
-def row_groups(*parts: Matrix) -> np.ndarray:
-    """The same number for rows that are equal in every part, counting up in order of appearance."""
-
-    def keys(part: Matrix) -> list[bytes]:
-        if isinstance(part, np.ndarray):
-            return [row.tobytes() for row in np.where(np.isnan(part), np.nan, part + 0.0)]
-        spans = zip(part.indptr[:-1], part.indptr[1:], strict=True)
-        return [part.indices[start:end].tobytes() + part.data[start:end].tobytes() for start, end in spans]
-
-    groups: dict[tuple[bytes, ...], int] = {}
-    return np.array([groups.setdefault(key, len(groups)) for key in zip(*map(keys, parts), strict=True)])

@@ -12,12 +12,13 @@ import numpy as np
 from occ.data.tables import Table
 from occ.data.tables.roles import FEATURE_ROLES, Column, assign_roles
 from occ.errors import OccError
+from occ.geometry.copies import row_groups
 from occ.model.budget import FOLDS, Plan, make_plan
 from occ.model.fitted import Model, Suspect, Training, alarms_allowed, view_scores
 from occ.model.novelty import learn_novelty
 from occ.model.profile import Profile, learn_profile
 from occ.model.schema import Census, Data, Rows, Schema, survey
-from occ.model.scorer import Scorer, fit_scorer, row_groups
+from occ.model.scorer import Scorer, fit_scorer
 from occ.model.suspects import beyond_gap, screen, without_own_kinds
 from occ.model.terms import term_weights
 from occ.seeds import derive_seed
