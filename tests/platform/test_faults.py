@@ -87,9 +87,11 @@ def test_truncated_units_are_computed_again(lab, undisturbed):
 
 def test_a_truncated_model_is_refused_and_earlier_scores_stay(new_lab):
     model, scores = new_lab.folder / "cut.occ", new_lab.folder / "scores.csv"
-    model.write_bytes((FIXTURES / "model-v1/model.occ").read_bytes()[:-200])
+    model.write_bytes((FIXTURES / "v1/models/line/model.occ").read_bytes()[:-200])
     scores.write_text("earlier")
-    [message] = new_lab.occ("score", model, FIXTURES / "model-v1/rows.csv", "-o", scores, code=1).stderr.splitlines()
+    [message] = new_lab.occ(
+        "score", model, FIXTURES / "v1/models/line/rows.csv", "-o", scores, code=1
+    ).stderr.splitlines()
     assert "cut.occ" in message and "cut short" in message and scores.read_text() == "earlier"
 
 
