@@ -16,7 +16,7 @@ def plan(params: dict[str, Any]) -> list[Any]:
     """Fetches missing datasets, and cuts the work that is left into shards."""
     from occ.workflows import forms, studies
 
-    return studies.plan_shards(forms.spec_from_form(params), params["shards"])
+    return studies.plan_shards(forms.spec_from_form(params), params["shards"], params["force"])
 
 
 @job
@@ -47,6 +47,7 @@ FORM = {
         maximum=1000,
         **OPTIONAL,
     ),
+    "force": field("Compute again", "Even the units that are stored already.", "boolean", False, **OPTIONAL),
 }
 
 with DAG("occ_benchmark", description="Run a study: start here", doc_md=__doc__, params=FORM):

@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 
@@ -14,13 +14,21 @@ class NotApplicable(OccError):
     """A method cannot run on these rows. Studies store it as a skip, with its reason."""
 
 
+class Unavailable(OccError):
+    """A server is down or busy, so the same request may succeed later. Airflow tries such a task again."""
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> OccError:
     choices = sorted(known)
     close = difflib.get_close_matches(name.lower(), choices, n=1)
     if close:
         return OccError(f"Unknown {kind} {name!r}. Did you mean {close[0]!r}?")
-    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
-    advice = f"Choose from: {listed}." if choices else "There are none yet."
+    shown = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    advice = f"Choose from: {shown}." if choices else "There are none yet."
     return OccError(f"Unknown {kind} {name!r}. {advice}")
 
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from occ.errors import OccError
 
@@ -30,13 +31,25 @@ def checked_name(kind: str, name: str) -> str:
 
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """Yields a scratch path that replaces `target` only if the block ends well."""
+def atomic_file(target: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file that replaces `target` only if the block ends well. Where it can, it has no name until then."""
     scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        descriptor = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, mode)
+    except (AttributeError, OSError):  # only Linux's local file systems have nameless files
+        descriptor = os.open(scratch, os.O_CREAT | os.O_RDWR, mode)
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            yield file
+        os.fsync(descriptor)
+        if not scratch.exists():
+            os.link(f"/proc/self/fd/{descriptor}", scratch, src_dir_fd=descriptor)
         scratch.replace(target)
     finally:
+        os.close(descriptor)
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+    with atomic_file(path, mode) as file:
+        file.write(text.encode(errors="replace"))

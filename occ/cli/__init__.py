@@ -1,6 +1,9 @@
 """The `occ` command. Each subcommand parses, calls one function and prints; it imports that function late."""
 
 import errno
+import signal
+import sys
+import threading
 from typing import Any
 
 import click
@@ -12,6 +15,10 @@ from occ.errors import OccError
 
 class _PlainErrors(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            # Ending by an exception lets unfinished files be removed.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         try:
             return super().invoke(ctx)
         except OccError as error:

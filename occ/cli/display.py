@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, track
 from rich.table import Table
 
-from occ.study.store import finished
+from occ.study.store import written_at
 
 LOG_SECONDS = 30
 
@@ -36,7 +36,7 @@ def _print_table(title: str, header: list[str], rows: Iterable[Iterable[str]], n
 def print_plan(units: pd.DataFrame, jobs: int | None) -> None:
     from joblib import cpu_count
 
-    left = ~finished(units["key"])
+    left = written_at(units["key"]) == 0
     work = units.assign(units=1, left=left, cost=units["cost"] * left)
     sums = work.groupby(["scenario", "detector"], sort=False)[["units", "left", "cost"]].sum().sort_index(level=0)
     rows = [(*names, f"{count:,}", f"{todo:,}", duration(cost)) for names, count, todo, cost in sums.itertuples()]

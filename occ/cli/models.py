@@ -19,7 +19,7 @@ def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
 @click.option("-o", "--output", type=_PATH, help="The model file.  [default: FILE's name, ending in .occ]")
 @click.option(
     "--false-alarm-rate",
@@ -36,20 +36,22 @@ def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
 @click.option("--register", metavar="NAME", help="Register the model in MLflow under this name.")
 @click.option("--mlflow/--no-mlflow", "track", default=True, help="Log the search to MLflow (the default).")
 @reading_options
-def fit(file: Path, output: Path | None, encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
-    """Learn from a table of normal rows, or a folder of normal texts."""
+def fit(files: tuple[Path, ...], output: Path | None, encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
+    """Learn from normal rows or texts: files of one kind, a folder, or - for standard input."""
     from occ.data.tables import ReadOptions
     from occ.model.description import describe
     from occ.workflows.models import fit_file
 
-    output = output or Path(f"{file.resolve().stem}.occ")
-    result = fit_file(file, output, options=ReadOptions(encoding, decimal, sheet), **choices)
+    output = output or Path(
+        f"{'model' if str(files[0]) == '-' else Path(files[0].resolve().name.removesuffix('.gz')).stem}.occ"
+    )
+    result = fit_file(files, output, options=ReadOptions(encoding, decimal, sheet), **choices)
     click.echo(describe(result.model))
     click.echo(f"Saved the model as {result.path}", err=True)
-    if result.tracking_problem and choices["register"]:
-        raise OccError(f"The model is saved but not registered. {result.tracking_problem}")
-    if result.tracking_problem:
-        click.echo(result.tracking_problem, err=True)
+    if result.synced.outage and choices["register"]:
+        raise OccError(result.synced.outage)
+    if result.synced.outage:
+        click.echo(result.synced.outage, err=True)
     elif result.run_id:
         registered = f", and registered the model as {result.model_uri}" if result.model_uri else ""
         click.echo(f"Logged MLflow run {result.run_id}{registered}", err=True)
@@ -57,11 +59,11 @@ def fit(file: Path, output: Path | None, encoding: str, decimal: str, sheet: str
 
 @click.command()
 @click.argument("model", type=_PATH)
-@click.argument("file", type=_PATH)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
 @click.option("-o", "--output", type=_PATH, help="Write the CSV here instead of printing it.")
 @click.option("--report", type=_PATH, help="Also write an HTML report on the batch.")
 @reading_options
-def score(model: Path, file: Path, output: Path | None, report: Path | None, **reading: str | None) -> None:
+def score(model: Path, files: tuple[Path, ...], output: Path | None, report: Path | None, **reading: Any) -> None:
     """Flag the unusual rows or texts of FILE.
 
     Prints the input's columns, then outlier_score (higher is more unusual), p_value, is_outlier and reason.
@@ -69,5 +71,5 @@ def score(model: Path, file: Path, output: Path | None, report: Path | None, **r
     from occ.data.tables import ReadOptions
     from occ.workflows.models import score_file
 
-    for line in score_file(model, file, output, options=ReadOptions(**reading), report=report).summary:
+    for line in score_file(model, files, output, options=ReadOptions(**reading), report=report).summary:
         click.echo(line, err=True)

@@ -8,7 +8,7 @@ import click
 if TYPE_CHECKING:
     from occ.study.spec import StudySpec
     from occ.study.store import Study
-    from occ.workflows.publishing import Synced
+    from occ.tracking.client import Synced
 
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
 
@@ -19,15 +19,14 @@ def _listed(context: click.Context, option: click.Parameter, value: str | None) 
     return comma_list(value)
 
 
-def compute_study(spec: "StudySpec", jobs: int | None) -> "Study":
+def compute_study(spec: "StudySpec", jobs: int | None, force: bool = False) -> "Study":
     from occ.cli import display
-    from occ.study.plan import plan_units
-    from occ.study.run import pending_units, run_units
-    from occ.study.store import save_study
+    from occ.study.run import run_units
+    from occ.workflows.studies import start_study
 
-    study = save_study(spec, plan_units(spec))
-    with display.unit_progress(pending_units(study)) as on_unit:
-        tally = run_units(study, jobs=jobs, on_unit=on_unit)
+    study = start_study(spec, display.messages.print)
+    with display.unit_progress(study.units if force else study.pending()) as on_unit:
+        tally = run_units(study, jobs=jobs, on_unit=on_unit, force=force)
     click.echo(f"{tally.computed:,} units computed, {tally.reused:,} reused, {tally.failed:,} failed.", err=True)
     return study
 
@@ -53,7 +52,8 @@ def _logging_progress(runs: list) -> list:
 @click.option("--repeats", type=int, help="Random splits of each task.")
 @jobs_option
 @click.option("--dry-run", is_flag=True, help="Show the units and their estimated cost, and stop.")
-def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
+@click.option("--force", is_flag=True, help="Compute again even the units that are stored.")
+def run(study: str, jobs: int | None, dry_run: bool, force: bool, **overrides: Any) -> None:
     """Run or resume a study: a preset (demo, nightly, marques2023, park2022) or a TOML file."""
     from occ.study.spec import load_spec
 
@@ -66,7 +66,7 @@ def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
 
     if dry_run:
         return display.print_plan(plan_units(spec), jobs)
-    planned = compute_study(spec, jobs)
+    planned = compute_study(spec, jobs, force)
     table = study_results(planned, display.reading_progress)
     path, synced = publish(planned, table, progress=_logging_progress)
     tell_sync(synced)
@@ -74,30 +74,38 @@ def run(study: str, jobs: int | None, dry_run: bool, **overrides: Any) -> None:
     click.echo(f"Report: {path}")
 
 
+def _stored_results(name: str) -> tuple["Study", Any]:
+    from occ.cli import display
+    from occ.study.results import stale_note, study_results
+    from occ.study.store import open_study
+
+    study = open_study(name)
+    table = study_results(study, display.reading_progress)
+    others = [
+        f"{name} has an earlier plan: {plan.reference} ({plan.outline})."
+        for plan in ([] if "@" in name else study.earlier_plans())
+    ]
+    for note in filter(None, [stale_note(table), *others]):
+        click.echo(note, err=True)
+    return study, table
+
+
 @click.command()
 @click.argument("name")
 def results(name: str) -> None:
-    """Print a study's results as CSV."""
-    from occ.cli import display
-    from occ.study.results import study_results
-    from occ.study.store import open_study
+    """Print a study's results as CSV. NAME@ID names an earlier plan."""
     from occ.study.tables import results_csv
 
-    sys.stdout.buffer.writelines(results_csv(study_results(open_study(name), display.reading_progress)))
+    sys.stdout.buffer.writelines(results_csv(_stored_results(name)[1]))
 
 
 @click.command()
 @click.argument("name")
 def report(name: str) -> None:
     """Build a study's HTML report, bring MLflow up to date, and print the report's path."""
-    from occ.cli import display
-    from occ.study.results import study_results
-    from occ.study.store import open_study
     from occ.workflows.publishing import publish
 
-    study = open_study(name)
-    table = study_results(study, display.reading_progress)
-    path, synced = publish(study, table, afresh=True, progress=_logging_progress)
+    path, synced = publish(*_stored_results(name), afresh=True, progress=_logging_progress)
     tell_sync(synced)
     click.echo(path)
 
@@ -106,14 +114,16 @@ def report(name: str) -> None:
 @click.option("--days", type=click.FloatRange(0), default=1, show_default=True, help="Keep what is newer than this.")
 @click.option("--yes", is_flag=True, help="Delete without asking.")
 def prune(days: float, yes: bool) -> None:
-    """Delete the stored units and replaced plans that no study uses."""
+    """Name and delete earlier plans, and the stored units that no study's current plan uses."""
     from occ.study.prune import unused_files
 
-    paths = unused_files(days)
-    amount = f"{len(paths):,} files ({sum(path.stat().st_size for path in paths) / 1e6:,.1f} MB)"
+    found = unused_files(days)
+    for what, files in found.items():
+        click.echo(f"{what}: {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB", err=True)
+    paths = set().union(*found.values())
     if paths and not yes:
-        click.confirm(f"Delete {amount} that no study uses?", abort=True, err=True)
-        paths = sorted(set(paths) & set(unused_files(days)))  # a study may have started meanwhile
+        click.confirm("Delete these?", abort=True, err=True)
+        paths &= set().union(*unused_files(days).values())  # a study may have started meanwhile
     for path in paths:
         path.unlink(missing_ok=True)
     click.echo(f"Deleted {len(paths):,} files.", err=True)

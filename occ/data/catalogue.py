@@ -1,14 +1,19 @@
 """The papers' datasets: where each file is, and its hash. The data belong to their makers."""
 
 import csv
+import hashlib
+import io
 import os
-import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from zipfile import ZipFile
 
+from scipy.io import loadmat
+
+from occ.data.downloads import download
 from occ.errors import OccError
-from occ.files import atomic_path, home
+from occ.files import atomic_file, home
 
 # name: scikit-learn's loader, rows, columns, classes
 BUNDLED = {
@@ -54,27 +59,32 @@ def catalogue() -> dict[str, list[Entry]]:
     return entries
 
 
+def _fault(entry: Entry, content: bytes) -> str | None:
+    if entry.sha256:
+        return None if hashlib.sha256(content).hexdigest() == entry.sha256 else "its hash differs"
+    # With no hash to go by, it must at least open. A proxy's error page does not.
+    try:
+        loadmat(io.BytesIO(content), spmatrix=False) if entry.file.endswith(".mat") else ZipFile(io.BytesIO(content))
+    except Exception:  # SciPy has no one error for a file that is not MATLAB's
+        return f"it is not a whole {Path(entry.file).suffix} file"
+    return None
+
+
 def fetch(entry: Entry) -> Path:
     """The checked file: from the cache, else from OCC_DATA_MIRROR if that is set, else from its address."""
-    import pooch
-
-    def is_intact(path: Path) -> bool:
-        return not entry.sha256 or pooch.file_hash(str(path)) == entry.sha256
-
-    if entry.path.exists() and is_intact(entry.path):
+    if entry.path.exists() and not _fault(entry, entry.path.read_bytes()):
         return entry.path
-    mirror = os.environ.get("OCC_DATA_MIRROR")
-    origin = str(Path(mirror).expanduser() / entry.file) if mirror else entry.url
-    advice = "Check OCC_DATA_MIRROR." if mirror else "Try again, or set OCC_DATA_MIRROR to a folder of the files."
-    with atomic_path(entry.path) as scratch:
+    if mirror := os.environ.get("OCC_DATA_MIRROR"):
+        origin, advice = str(Path(mirror).expanduser() / entry.file), "Check OCC_DATA_MIRROR."
         try:
-            if mirror:
-                shutil.copyfile(origin, scratch)
-            else:
-                pooch.HTTPDownloader(timeout=30)(origin, str(scratch), None)
+            content = Path(origin).read_bytes()
         except OSError as error:
-            cause = error.strerror if mirror else type(error).__name__
-            raise OccError(f"Cannot fetch {entry.dataset} from {origin} ({cause}). {advice}") from error
-        if not is_intact(scratch):
-            raise OccError(f"The file for {entry.dataset} from {origin} is corrupt: its hash differs. {advice}")
+            raise OccError(f"Cannot fetch {entry.dataset} from {origin} ({error.strerror}). {advice}") from error
+    else:
+        origin, advice = entry.url, "OCC_DATA_MIRROR may name a folder of the files."
+        content = download(origin, entry.dataset, advice)
+    if fault := _fault(entry, content):
+        raise OccError(f"The file for {entry.dataset} from {origin} is corrupt: {fault}. {advice}")
+    with atomic_file(entry.path) as file:
+        file.write(content)
     return entry.path

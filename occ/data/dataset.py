@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from occ.errors import OccError
-from occ.files import atomic_path
+from occ.files import atomic_file
 
 FORMAT_VERSION = 1
 
@@ -62,7 +62,7 @@ class Dataset:
     def save(self, path: Path) -> None:
         facts = {name: getattr(self, name) for name in ("name", "classes", "inlier_class", "collection", "source")}
         header = json.dumps({"format": FORMAT_VERSION, "shape": self.rows.shape, **facts})
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
+        with atomic_file(path) as file:
             np.savez(file, allow_pickle=False, header=header, **self._arrays())
 
     @classmethod

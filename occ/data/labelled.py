@@ -10,11 +10,12 @@ import numpy as np
 from occ.data.dataset import Dataset
 from occ.data.labelled_sources import check_cells, read_source, read_uci
 from occ.data.library import save_user_dataset
+from occ.data.roles import Column, assign_roles
 from occ.data.tables import ReadOptions, Table
-from occ.data.tables.roles import Column, assign_roles, role_advice
-from occ.data.tables.table import listed, name_key
+from occ.data.tables.cells import level_key, level_spelling
+from occ.data.tables.table import name_key
 from occ.data.text import learn_counts
-from occ.errors import OccError, unknown_name
+from occ.errors import OccError, listed, unknown_name
 from occ.files import checked_name
 
 _OUTLIER_FLAGS = ("outlier", "isoutlier", "anomaly", "isanomaly")
@@ -37,7 +38,7 @@ def _guess_label(table: Table) -> str:
 def _classes(table: Table, label: str) -> tuple[tuple[str, ...], np.ndarray]:
     """Class names, and each row's index among them: -1 for a row without a class."""
     levels, codes = table.levels(label, literal=True)
-    known = np.array([level not in ("", "?", "nan") for level in levels])
+    known = np.array([level.lower() not in ("", "?", "nan") for level in levels])
     classes = tuple(level for level, keep in zip(levels, known, strict=True) if keep)
     if len(classes) < 2:
         raise OccError(
@@ -53,26 +54,27 @@ def _classes(table: Table, label: str) -> tuple[tuple[str, ...], np.ndarray]:
 
 
 def _normal_class(classes: tuple[str, ...], label: str, asked: str | None) -> str | None:
-    if asked in classes:
-        return asked
+    by_key = {level_key(name): name for name in classes}
+    if asked is not None and (key := level_key(level_spelling(asked))) in by_key:
+        return by_key[key]
     if asked == "each":
         return None
     if asked is not None:
         raise unknown_name("class", asked, [*classes, "each"])
-    normal = ["normal", "inlier", *(["0", "no", "false"] if name_key(label) in _OUTLIER_FLAGS else [])]
-    return next((name for name in classes if name.lower() in normal), None)
+    normal = ["normal", "inlier", *(["0"] if name_key(label) in _OUTLIER_FLAGS else [])]
+    return next((name for key, name in by_key.items() if key in normal), None)
 
 
 def _numeric_rows(table: Table, columns: tuple[Column, ...]) -> tuple[np.ndarray, list[str]]:
     parts, notes = [], []
     for column in columns:
         if column.role == "number":
-            values = table.numbers(column.name, role_advice(column.name))
+            values = table.numbers(column.name, column.length)
             blank = np.isnan(values)
             if blank.any():
-                values = np.where(blank, 0 if blank.all() else np.median(values[~blank]), values)
+                values = np.where(blank, np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0), values)
                 notes.append(f"Filled {blank.sum():,} blanks in {column.name!r} with its median.")
-            parts.append(values[:, None])
+            parts.append(values)
         elif column.role == "category":
             levels, codes = table.levels(column.name)
             check_cells((len(table), sum(part.shape[1] for part in parts) + len(levels)), table.source)
@@ -110,7 +112,7 @@ def add_dataset(
 ) -> tuple[Dataset, list[str]]:
     """Reads a file, a folder or "uci:ID", and stores it. Returns the dataset and notes on what was done."""
     uci = re.fullmatch("(?i)uci:(.*)", str(source))
-    stem = f"uci-{uci[1]}" if uci else Path(source).resolve().stem
+    stem = f"uci-{uci[1]}" if uci else re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|arff)$", "", Path(source).resolve().stem)
     name = checked_name("dataset", name or re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-._")[:80] or stem)
     found = read_uci(uci[1]) if uci else read_source(Path(source), options or ReadOptions())
     table = found.table

@@ -1,26 +1,28 @@
 """The forms in which labelled data are published, each read into a table."""
 
+import io
+import json
 import re
-import socket
 import zipfile
 import zlib
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
-from occ.data.tables import ReadOptions, Table, cells, documents, read_table, table_from_columns, table_from_frame
-from occ.data.tables.delimited import open_text
-from occ.data.tables.structured import check_unpacked_size
-from occ.data.tables.table import listed
-from occ.errors import OccError
+from occ.data.downloads import download
+from occ.data.tables import FileForm, ReadOptions, Table, as_table, read_table, table_from_columns
+from occ.data.tables.sources import checked_zip, one_file
+from occ.data.tables.table import plain_column
+from occ.errors import OccError, Unavailable, listed
 
 MAX_CELLS = 250_000_000
-MAX_DOCUMENTS = 1_000_000
-_NETWORK_SECONDS = 60
+UCI_API = "https://archive.ics.uci.edu/api/dataset"
+_ARFF_DECLARATION = re.compile(r"""(?im)^[ \t]*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\{.*\}|\w+).*$""")
+# In Weka's format an integer is any number. The library has no dates; as text, they are recognised later.
+_ARFF_TYPES = {"integer": "numeric", "date": "string"}
 
 
 @dataclass(frozen=True)
@@ -42,25 +44,30 @@ def check_cells(shape: tuple[int, ...], source: object) -> None:
 def _read_arff(path: Path, options: ReadOptions) -> Source:
     import arff
 
-    with open_text(path, options.encoding) as stream:
-        # The library has no date type; as text, dates are recognised later.
-        text = re.sub(r"(?im)^(\s*@attribute\s+.+?\s)date\b.*$", r"\1string", stream.read())
+    with one_file(path).open_text(options) as stream:
+        text = _ARFF_DECLARATION.sub(
+            lambda m: f"@attribute {m[1]} {_ARFF_TYPES.get(m[2].lower(), m[2])}", stream.read()
+        )
     try:
         content = arff.loads(text)
     except (arff.ArffException, ValueError, IndexError) as error:
         raise OccError(f"{path} cannot be read as ARFF: {error} Correct that line.") from None
     if not content["data"]:
         raise OccError(f"{path} has no rows below @data. Export it again, with its rows.")
-    columns = [cells.column_of(column) for column in zip(*content["data"], strict=True)]
+    columns = list(zip(*content["data"], strict=True))
     table = table_from_columns([name for name, _ in content["attributes"]], columns, str(path))
     declared = zip(table.columns, content["attributes"], strict=True)
-    return Source(table, roles={name: "category" for name, (_, kind) in declared if isinstance(kind, list)})
+    roles = {
+        name: "category" if isinstance(kind, list) else "number" for name, (_, kind) in declared if kind != "STRING"
+    }
+    roles.pop(table.find("id") or "", None)  # benchmarks declare their row numbers as numeric; the values will tell
+    return Source(table, roles=roles)
 
 
 def _stored_arrays(path: Path) -> dict[str, Any]:
     """Only X and y, in either letter case."""
     if path.suffix.lower() == ".npz":
-        check_unpacked_size(path)
+        checked_zip(path, path).close()
         with path.open("rb") as raw, np.load(raw, allow_pickle=False) as stored:
             return {name.lower(): stored[name] for name in stored if name.lower() in ("x", "y")}
     import h5py
@@ -100,31 +107,11 @@ def _read_arrays(path: Path, options: ReadOptions) -> Source:
         )
     names = [f"x{at}" for at in range(X.shape[1])]
     labels = y.ravel() if y.dtype.kind == "U" else y.ravel().astype(float)
-    columns = [*map(pa.array, X.T.astype(float)), pa.array(labels, from_pandas=True)]
+    columns = [*X.T.astype(float), labels]
     inlier_class = "0" if set(labels.tolist()) == {0, 1} else None
     return Source(
         table_from_columns([*names, "y"], columns, str(path)), "y", dict.fromkeys(names, "number"), inlier_class
     )
-
-
-def _zipped_documents(path: Path, options: ReadOptions) -> Table:
-    """Read in memory: nothing is unpacked, so no entry can be written anywhere."""
-    try:
-        check_unpacked_size(path)
-        with zipfile.ZipFile(path) as archive:
-            files = {PurePosixPath(e.filename.replace("\\", "/")): e for e in archive.infolist() if not e.is_dir()}
-            if len(files) > MAX_DOCUMENTS:
-                raise OccError(f"{path} holds {len(files):,} files; the limit is {MAX_DOCUMENTS:,}. Add a sample.")
-            for name in files:
-                if name.is_absolute() or ".." in name.parts:
-                    raise OccError(f"{path} holds {str(name)!r}, which points outside the archive. Zip it again.")
-            names, notes = documents.choose_documents(files, path)
-            for name in names:
-                documents.check_document_size(f"{name} in {path}", files[name].file_size)
-            texts = [documents.decode_document(archive.read(files[name]), options.encoding) for name in names]
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-        raise OccError(f"{path} cannot be read as a zip archive ({error}). Zip it again.") from None
-    return documents.document_table([str(name) for name in names], texts, str(path)).noting(*notes)
 
 
 def _by_class_folder(table: Table) -> Source:
@@ -133,34 +120,36 @@ def _by_class_folder(table: Table) -> Source:
     for depth in range(max(map(len, paths)) - 1):
         classes = [parts[depth] if len(parts) > depth + 1 else None for parts in paths]
         if len(set(classes) - {None}) > 1:
-            columns = {"text": table.columns["text"], "class": cells.column_of(classes)}
-            return Source(replace(table, columns=columns, is_documents=False), "class", {"text": "text"})
+            columns = {"text": table.columns["text"], "class": plain_column(classes)}
+            return Source(replace(table, columns=columns, form=FileForm()), "class", {"text": "text"})
     raise OccError(f"{table.source} has only one class. Put each class's text files in a folder of its own.")
 
 
 def read_uci(identifier: str) -> Source:
-    import ucimlrepo
+    import pandas as pd
 
     if not re.fullmatch("[1-9][0-9]{0,8}", identifier):
         raise OccError(f"A UCI dataset is named by its number, as in uci:53, not {identifier!r}.")
-    # The library sets no time limit of its own.
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(_NETWORK_SECONDS)
+    name, advice = f"UCI dataset {identifier}", "You can also download the file and add that."
+    answer = download(f"{UCI_API}?id={identifier}", name, advice)
     try:
-        found = ucimlrepo.fetch_ucirepo(id=int(identifier))
-    except ucimlrepo.fetch.DatasetNotFoundError:
-        raise OccError(
-            f"The UCI repository offers no table with id {identifier}. Check the id, or download the file and add that."
-        ) from None
-    except (OSError, ValueError, KeyError) as error:
-        raise OccError(
-            f"Cannot fetch UCI dataset {identifier} ({error}). Check the network, or download the file and add that."
-        ) from None
-    finally:
-        socket.setdefaulttimeout(before)
-    table = table_from_frame(found.data.original, f"UCI dataset {identifier}")
+        facts = json.loads(answer)
+        address = facts["data"]["data_url"] if facts["status"] == 200 else None
+        is_listed = facts["status"] in (200, 404)
+    except (ValueError, LookupError, TypeError):
+        is_listed = False
+    if not is_listed:
+        raise Unavailable(f"Cannot fetch {name}: the repository gave no valid answer. Try again later. {advice}")
+    if not address:
+        raise OccError(f"The UCI repository offers no table with id {identifier}. Check the id. {advice}")
+    content, variables = download(address, name, advice), facts["data"]["variables"]
+    try:
+        table = as_table(pd.read_csv(io.BytesIO(content), dtype=str)[[each["name"] for each in variables]], (), name)
+        assert table is not None
+    except (ValueError, KeyError):
+        raise Unavailable(f"Cannot fetch {name}: {address} is not its table. Try again later. {advice}") from None
     roles, targets = {}, []
-    for variable in found.variables.to_dict("records"):
+    for variable in variables:
         if variable["role"] != "Feature":
             roles[variable["name"]] = "ignore"
         elif variable.get("type") in ("Categorical", "Binary"):
@@ -173,10 +162,10 @@ def read_uci(identifier: str) -> Source:
 
 
 def read_source(path: Path, options: ReadOptions) -> Source:
-    suffix = path.suffix.lower() if path.is_file() else None
+    suffix = one_file(path).suffix if path.is_file() else None
     if suffix == ".arff":
         return _read_arff(path, options)
     if suffix in (".npz", ".mat"):
         return _read_arrays(path, options)
-    table = _zipped_documents(path, options) if suffix == ".zip" else read_table(path, options)
-    return _by_class_folder(table) if table.is_documents else Source(table)
+    table = read_table(path, options)
+    return _by_class_folder(table) if table.form.is_documents else Source(table)

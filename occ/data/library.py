@@ -78,6 +78,12 @@ def load_dataset(name: str) -> Dataset:
     return dataset
 
 
+def user_digests(names: Iterable[str]) -> dict[str, str]:
+    """Of those that the user added, which alone can be replaced."""
+    known = collections()
+    return {name: Dataset.load(_user_path(name)).digest for name in names if known.get(name) == "user"}
+
+
 def save_user_dataset(dataset: Dataset, replace_existing: bool = False) -> Dataset:
     """Stores it under its name, a table without its repeated rows, and returns what was stored."""
     path, taken = _user_path(dataset.name), collections().get(dataset.name)

@@ -59,6 +59,7 @@ class ABOD(Detector):
     Copies count once, and a training row equal to the query is left out.
     """
 
+    revision = 1
     collapses_copies = True
     min_rows = 3
     row_limit = 30_000

@@ -26,6 +26,8 @@ class AutoEncoder(NetworkDetector):
     is 1e-5, or has failed six times to improve on a held-out 15% of the rows; the best weights are kept.
     """
 
+    revision = 1
+
     def __init__(
         self,
         hidden: int = 10,

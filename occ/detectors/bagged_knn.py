@@ -7,6 +7,7 @@ from occ.detectors.knn import KNN
 class BaggedKNN(BaggedDetector):
     """The mean distance to the k-th nearest training row over random subspaces."""
 
+    revision = 1
     member_class = KNN
 
     def __init__(self, k: int = 5, members: int = 10, rejection: float = 0.05, random_state: int | None = 0) -> None:

@@ -7,6 +7,7 @@ from occ.detectors.lof import LOF
 class BaggedLOF(BaggedDetector):
     """The mean local outlier factor over random subspaces. Rows that are equal in a subspace count once there."""
 
+    revision = 1
     member_class = LOF
     collapses_copies = True
 

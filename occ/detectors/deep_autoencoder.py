@@ -36,6 +36,7 @@ class DeepAutoEncoder(Detector):
     constant in training bypass the network. Training rows are scored by weights that they helped to learn.
     """
 
+    revision = 1
     whole_settings = {"hidden": 1, "epochs": 1, "batch_size": 2}
     row_limit = 200_000
 

@@ -42,6 +42,7 @@ class DeepSVDD(NetworkDetector):
     As in the authors' code: columns mapped to [0, 1], batch normalisation, Adam, and no pretraining.
     """
 
+    revision = 1
     whole_settings = {"hidden": 2, "epochs": 1}
 
     def __init__(

@@ -50,6 +50,7 @@ class FastABOD(NeighbourDetector):
     As in ABOD, copies count once and a training row equal to the query is left out. Ties go by row number.
     """
 
+    revision = 1
     collapses_copies = True
     min_rows = 4
     whole_settings = {"k": 3}

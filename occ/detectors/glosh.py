@@ -92,6 +92,7 @@ class GLOSH(NeighbourDetector):
     query takes the nearest row, then the lowest score. Copies count once.
     """
 
+    revision = 1
     collapses_copies = True
     min_rows = 3
     row_limit = 50_000

@@ -18,6 +18,7 @@ class GMM(Detector):
     the row out of the means and covariances.
     """
 
+    revision = 1
     centre_: np.ndarray
     mixture_: Mixture
     whole_settings = {"components": 1, "max_iterations": 1}

@@ -15,6 +15,7 @@ class HBOS(Detector):
     amount. A training row is left out of its own bins.
     """
 
+    revision = 1
     whole_settings = {"bins": 2}
 
     def __init__(self, bins: int = 10, rejection: float = 0.05) -> None:

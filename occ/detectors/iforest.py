@@ -18,6 +18,7 @@ class IForest(Detector):
     constant in a node are never drawn. Training rows are scored by all trees, theirs included.
     """
 
+    revision = 1
     whole_settings = {"trees": 1}
     positive_settings = ("subsample",)
 

@@ -9,6 +9,8 @@ from occ.geometry import Queries
 class KNN(NeighbourDetector):
     """The distance to the k-th nearest training row. Copies of a row count as neighbours."""
 
+    revision = 1
+
     def __init__(self, k: int = 5, average: bool = False, rejection: float = 0.05) -> None:
         self.k = k
         self.average = average

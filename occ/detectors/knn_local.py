@@ -28,6 +28,7 @@ class LocalKNN(NeighbourDetector):
     Rows that tie for the k-th place are averaged. Copies count once, so no divisor is zero.
     """
 
+    revision = 1
     collapses_copies = True
 
     def __init__(self, k: int = 5, rejection: float = 0.05) -> None:

@@ -33,6 +33,7 @@ class KurtosisIForest(Detector):
     saturates. Training rows are scored by a model that they helped to learn.
     """
 
+    revision = 1
     whole_settings = {"outputs": 1, "epochs": 1, "batch_size": 2}
     positive_settings = ("share",)
     row_limit = 500_000

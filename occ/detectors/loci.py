@@ -107,6 +107,7 @@ class LOCI(Detector):
     The score cannot pass the square root of the row count, so distant rows tie there. Copies count once.
     """
 
+    revision = 1
     collapses_copies = True
     min_rows = 3
     row_limit = 30_000

@@ -32,6 +32,7 @@ class LOF(NeighbourDetector):
     Rows that tie with the k-th neighbour are neighbours too. Copies count once, so densities are finite.
     """
 
+    revision = 1
     collapses_copies = True
 
     def __init__(self, k: int = 20, rejection: float = 0.05) -> None:

@@ -99,6 +99,7 @@ class LP(KernelDetector):
     The score is -log(1 - mixture), which orders rows as the mixture does but does not saturate.
     """
 
+    revision = 1
     has_own_boundary = True
     row_limit = 8000
 

@@ -20,6 +20,7 @@ class OCSVM(KernelDetector):
     the root of the number of columns, which is the paper's gamma = 1 / nf.
     """
 
+    revision = 1
     positive_settings = ("width", "nu")  # type: ignore[assignment]
     row_limit = SVDD.row_limit
 

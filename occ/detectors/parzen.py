@@ -15,6 +15,7 @@ class Parzen(KernelDetector):
     Unlike in the authors' code, a training row's score leaves its own kernel out.
     """
 
+    revision = 1
     width_factor = 2.0
     row_limit = 100_000
 

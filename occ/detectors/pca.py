@@ -47,6 +47,7 @@ class PCA(Detector):
     Training rows are scored by axes that they helped to find.
     """
 
+    revision = 1
     whole_settings = {"components": 1}
 
     def __init__(self, components: int = 20, rejection: float = 0.05) -> None:

@@ -117,6 +117,7 @@ class SOD(NeighbourDetector):
     is 0, however distant the row. Copies count once.
     """
 
+    revision = 1
     collapses_copies = True
     min_rows = 3
     row_limit = 50_000

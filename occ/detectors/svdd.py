@@ -19,6 +19,7 @@ class SVDD(KernelDetector):
     does. `boundary_` is g on the sphere. Rows on it, to the solver's precision, are accepted.
     """
 
+    revision = 1
     has_own_boundary = True
     central_ties = True  # at the widest of many tied widths, the pseudo-outliers are only just rejected
     row_limit = 50_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from occ.data.tables.roles import FEATURE_ROLES, Column
+from occ.data.roles import FEATURE_ROLES, Column
 from occ.model.fitted import Model
 
 _LISTED_FEATURES = 40

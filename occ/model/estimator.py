@@ -2,18 +2,16 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from occ.data.tables import Table, table_from_columns, table_from_frame
-from occ.data.tables.cells import column_of
+from occ.data.tables import Table, as_table, table_from_columns
 from occ.detectors.base import OneClassMixin, fixed_seed
 from occ.errors import OccError
 from occ.model.batch import Batch
@@ -27,21 +25,6 @@ if TYPE_CHECKING:
 
 # A sparse matrix this narrow is a table of measurements, whose sizes matter, and not a set of terms.
 _MOST_DENSE_COLUMNS = 300
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "iloc")
-
-
-def _documents(X: Any) -> Table | None:
-    if isinstance(X, str | Path):
-        raise OccError("Pass a list of texts or a table, not one string. For a file, use occ fit or pandas.")
-    is_flat = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not sparse.issparse(X))
-    if not is_flat or not any(isinstance(item, str) for item in X):
-        return None
-    texts = column_of([item if isinstance(item, str) else None for item in X])
-    table = table_from_columns(["file", "text"], [pa.array(range(len(texts))), texts], "The list", first_row=0)
-    return replace(table, is_documents=True)
 
 
 def _matrix(X: Any) -> np.ndarray | sparse.csr_array:
@@ -59,7 +42,7 @@ def _term_matrix(X: Any) -> sparse.csr_array:
 
 
 def _array_table(array: np.ndarray, names: list[str]) -> Table:
-    return table_from_columns(names, [pa.array(column) for column in array.T], "The array", first_row=0)
+    return table_from_columns(names, list(array.T), "The array", first_row=0)
 
 
 class AutoOneClass(OneClassMixin, BaseEstimator):
@@ -89,7 +72,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         """Learns from normal rows. `y` is ignored."""
         settings = Settings(self.false_alarm_rate, self.time_budget, self.keep_suspects, fixed_seed(self.random_state))
         roles = dict(self.roles or {})
-        data: Data | None = table_from_frame(X) if _is_frame(X) else _documents(X)
+        data: Data | None = as_table(X)
         if data is None:
             matrix = _matrix(X)
             if isinstance(matrix, np.ndarray):
@@ -116,9 +99,9 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self, "model_")
         schema = self.model_.schema
-        table = None if schema.is_matrix else table_from_frame(X) if _is_frame(X) else _documents(X)
+        table = None if schema.is_matrix else as_table(X, list(self.roles_))
         if table is not None:
-            return schema.read(table)
+            return self.model_.read(table)
         matrix = _term_matrix(X) if schema.is_matrix else _matrix(X)
         # An array has no names: it holds either every column, or the features alone, in their first order.
         features = set(schema.features)
@@ -129,8 +112,8 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
                 "features as input."
             )
         if schema.is_matrix:
-            return schema.read(matrix)
-        return schema.read(_array_table(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), names))
+            return self.model_.read(matrix)
+        return self.model_.read(_array_table(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), names))
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """Higher is more outlying."""
@@ -147,7 +130,8 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         import pandas as pd
 
         rows = self._rows(X)
-        return pd.DataFrame(vars(self.model_.judge(rows)), index=X.index if hasattr(X, "iloc") else None)
+        index = X.index if hasattr(X, "iloc") and len(X) == len(rows) else None
+        return pd.DataFrame(vars(self.model_.judge(rows)), index=index)
 
     def summarise(self, X: Any) -> list[str]:
         """Sentences on the batch: alarms against chance, and columns that have shifted."""

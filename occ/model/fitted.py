@@ -1,6 +1,7 @@
 """A fitted model, and the conformal rule that turns its scores into p-values and flags."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from occ.model.novelty import Novelty
 from occ.model.profile import Profile
 from occ.model.reasons import explain
-from occ.model.schema import Rows, Schema
+from occ.model.schema import Data, Rows, Schema
 from occ.model.scorer import Scorer
 
 _BLOCK_CELLS = 2_000_000
@@ -47,6 +48,16 @@ class Verdicts:
 def alarms_allowed(rate: float, calibration_rows: int) -> int:
     """How many of the n + 1 ranks that a new row can take are flagged."""
     return int(rate * (calibration_rows + 1) + 1e-9)
+
+
+def _is_same(first: float, second: float) -> bool:
+    """Equal as float32, or one is the other cut to three digits or more, of which one is a decimal."""
+    short, long = sorted(
+        (Decimal(repr(float(value))).normalize() for value in (first, second)), key=lambda d: len(str(d))
+    )
+    _, digits, power = short.as_tuple()
+    is_cut = len(digits) >= 3 and int(power) < 0 and abs(short - long) <= Decimal(10) ** int(power) / 2
+    return is_cut or abs(first - second) <= 1e-7 * abs(second)
 
 
 def view_scores(scorers: tuple[Scorer, ...], profile: Profile, rows: Rows) -> np.ndarray:
@@ -97,6 +108,17 @@ class Model:
             f"which needs {int(np.ceil(1 / self.asked_rate - 1 - 1e-9)):,}. Rows beyond all of them are flagged, "
             f"so expect up to {self.false_alarm_rate:.2%} false alarms."
         )
+
+    def read(self, data: Data) -> Rows:
+        """A constant that comes back at another precision is the same constant."""
+        rows, low = self.schema.read(data), self.profile.low
+        for at in np.flatnonzero(low == self.profile.high):
+            values = np.unique(rows.numbers[:, at])
+            rounded = [
+                value for value in values[abs(values - low[at]) < 0.01 * abs(low[at])] if _is_same(value, low[at])
+            ]
+            rows.numbers[np.isin(rows.numbers[:, at], rounded), at] = low[at]
+        return rows
 
     def raw_scores(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each scorer's scores, and whether a row's text is more unusual than its other columns."""

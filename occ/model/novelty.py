@@ -29,7 +29,11 @@ class Novelty:
         with np.errstate(over="ignore"):
             moves = np.nan_to_num(np.abs(rows.numbers[:, at] - profile.low[at]) / profile.scale[at])
         moved = np.where(moves > 1e-9, 1 + np.log1p(moves), 0).sum(axis=1)
-        return np.asarray(moved + self.new_levels(rows, profile).sum(axis=1) + rows.is_blank())
+        return np.asarray(
+            moved
+            + self.new_levels(rows, profile).sum(axis=1)
+            + (rows.is_blank() if rows.strays is None else rows.is_blank() | (rows.strays != ""))
+        )
 
 
 def _only_departures(numbers: np.ndarray) -> np.ndarray:

@@ -156,8 +156,11 @@ def explain(
     _add_levels(parts, words, novelty)
     _add_broken_relation(parts, words, distances, _add_far_values(parts, words, distances))
     _add_terms(parts, rows, np.flatnonzero(by_text & rows.has_terms()), weights)
-    for row in np.flatnonzero(rows.is_blank()):
+    for row in np.flatnonzero(rows.is_blank()).tolist():
         parts[row] = [(_CERTAIN, "the row has no values" if words.names else "the document has no words")]
+    for row, stray in enumerate(() if rows.strays is None else rows.strays):
+        if stray:
+            parts[row] = [(_CERTAIN, stray)]
     unexplained = np.flatnonzero([not found for found in parts])
     if len(unexplained):
         _add_combination(parts, words, distances, unexplained)

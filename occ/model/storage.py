@@ -13,11 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from occ import __version__
-from occ.data.tables.roles import Column
-from occ.data.tables.structured import check_unpacked_size
+from occ.data.roles import Column
+from occ.data.tables import FileForm
+from occ.data.tables.sources import checked_zip
 from occ.detectors import Auto
 from occ.errors import OccError
-from occ.files import atomic_path
+from occ.files import atomic_file
 from occ.model.fitted import Model, Suspect, Training
 from occ.model.novelty import Novelty
 from occ.model.profile import Profile
@@ -26,7 +27,7 @@ from occ.model.scorer import Nearest, Scorer, View
 from occ.model.training import Settings
 
 FORMAT_VERSION = 1
-_PARTS = (Column, Model, Nearest, Novelty, Profile, Rows, Schema, Scorer, Settings, Suspect, Training, View)
+_PARTS = (Column, FileForm, Model, Nearest, Novelty, Profile, Rows, Schema, Scorer, Settings, Suspect, Training, View)
 _CLASSES = {part.__name__: part for part in _PARTS}
 _CHECK_ROWS = 8
 
@@ -87,7 +88,7 @@ def save_model(model: Model, settings: Settings, path: Path) -> None:
     rows = _check_rows(model)
     content = _pack((model, settings, rows, model.raw_scores(rows)[0]), arrays)
     document = {"format": FORMAT_VERSION, "versions": _versions(), "content": content}
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
+    with atomic_file(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
         file.writestr("model.json", json.dumps(document))
         for at, array in enumerate(arrays):
             with file.open(f"{at}.npy", "w") as entry:
@@ -105,8 +106,7 @@ def load_model(path: Path) -> tuple[Model, Settings]:
     if not path.is_file():
         raise OccError(f"There is no model file at {path}. Make one with: occ fit FILE -o {path}")
     try:
-        check_unpacked_size(path)
-        with zipfile.ZipFile(path) as archive:
+        with checked_zip(path, path) as archive:
             document = json.loads(archive.read("model.json"))
             if document["format"] != FORMAT_VERSION:
                 problem = f"has format {document['format']}, and only format {FORMAT_VERSION} can be read"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from occ.data.roles import FEATURE_ROLES, Column, assign_roles
 from occ.data.tables import Table
-from occ.data.tables.roles import FEATURE_ROLES, Column, assign_roles
 from occ.errors import OccError
 from occ.geometry.copies import row_groups
 from occ.model.budget import FOLDS, Plan, make_plan

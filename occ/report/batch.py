@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from occ.files import atomic_path
+from occ.files import write_text
 from occ.model.batch import Batch
 
 _PICTURED_COLUMNS = 12
@@ -80,5 +80,4 @@ def write_batch_report(batch: Batch, title: str, path: Path) -> None:
         columns={name: _column_picture(batch, names.index(name)) for name in pictured[:_PICTURED_COLUMNS]},
         colours={"training": _TRAINING, "this batch": _BATCH, "flagged": _FLAGGED},
     )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    write_text(path, page)

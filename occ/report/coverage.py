@@ -5,6 +5,7 @@ import pandas as pd
 from occ.report.blocks import WHOLE, Block, Table, Text
 from occ.report.views import GAPS
 from occ.report.wording import counted, listed
+from occ.study.results import stale_note
 
 MOST_REASONS = 200
 LONGEST_REASON = 400
@@ -16,6 +17,11 @@ def _statuses(results: pd.DataFrame) -> pd.Series:
 
 
 def status_line(results: pd.DataFrame) -> Text:
+    line, stale = _counts_line(results), stale_note(results)
+    return Text(f"{stale} {line.words}", "warning") if stale else line
+
+
+def _counts_line(results: pd.DataFrame) -> Text:
     counts, total = _statuses(results).value_counts(), len(results)
     gaps = [f"{counts[status]:,} {status}" for status in (*GAPS, "undefined") if status in counts]
     if not gaps:

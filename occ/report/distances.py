@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from occ.errors import OccError
-from occ.files import atomic_path, home
+from occ.files import home, write_text
 from occ.seeds import derive_seed, digest
 from occ.study.spec import StudySpec
 from occ.study.store import Study
@@ -53,8 +53,7 @@ def _cached(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, float]:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         means = measure_distances(spec, unit)
-    with atomic_path(path) as scratch:
-        scratch.write_text(json.dumps(means))
+    write_text(path, json.dumps(means))
     return means
 
 

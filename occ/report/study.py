@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from occ.files import atomic_path
+from occ.files import write_text
 from occ.report.distances import corpus_distances
 from occ.seeds import digest
 from occ.study.results import study_results
@@ -43,11 +43,13 @@ def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.D
 
         context, files = compose(study, results, nights, distances)
         html = _render(context | {"stamp": stamp, "exports": EXPORTS_NAME}, files)
-        # The exports appear last and whole, so that a build cut short is done again.
+        # The page appears last, so that a build cut short is done again.
+        path.unlink(missing_ok=True)
         shutil.rmtree(exports, ignore_errors=True)
-        with atomic_path(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
-        _write_folder(exports, files)
+        exports.mkdir()
+        for name, content in files.items():
+            (exports / name).write_bytes(content)
+        write_text(path, html)
     return path
 
 
@@ -58,7 +60,7 @@ def _code_digest() -> str:
 
 
 def _results_digest(results: pd.DataFrame, nights: pd.DataFrame | None) -> str:
-    shown = results[["split", "detector", "criterion", *MEASURES, "seconds", "status", "reason"]]
+    shown = results[["split", "detector", "criterion", *MEASURES, "seconds", "status", "reason", "is_stale"]]
     total = hashlib.sha256()
     for frame in [shown] if nights is None else [shown, nights]:
         total.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
@@ -85,12 +87,3 @@ def _render(context: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment.get_template("study.html.j2").render(context, packed_files=packed)
-
-
-def _write_folder(target: Path, files: Mapping[str, bytes]) -> None:
-    scratch = target.with_name(f".{target.name}.partial")
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir()
-    for name, content in files.items():
-        (scratch / name).write_bytes(content)
-    scratch.rename(target)

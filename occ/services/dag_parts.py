@@ -13,12 +13,12 @@ from airflow.sdk import Asset, BaseOperatorLink, Param, get_current_context, tas
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.execution_time.xcom import XCom
 
-from occ.errors import OccError, unknown_name
+from occ.errors import OccError, Unavailable, unknown_name
 from occ.tracking.client import page_address
 from occ.workflows.forms import form_folder
 
 if TYPE_CHECKING:
-    from occ.workflows.publishing import Synced
+    from occ.tracking.client import Synced
     from occ.workflows.studies import Shard
 
 RESULTS = Asset("occ_results")
@@ -49,7 +49,7 @@ def show(synced: "Synced") -> None:
 
 
 def job(function: Callable[..., Any]) -> Any:
-    """A task that is tried again if it is killed or breaks, and fails at once on bad input."""
+    """A task that is tried again if it is killed, breaks or finds a server down, and fails at once on bad input."""
 
     @functools.wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
@@ -58,6 +58,8 @@ def job(function: Callable[..., Any]) -> Any:
             for name in (context["dag_run"].conf or {}).keys() - context["dag"].params.keys():
                 raise unknown_name("field", name, context["dag"].params)  # Airflow would ignore it
             return function(*args, **kwargs)
+        except Unavailable:
+            raise
         except OccError as error:
             raise AirflowFailException(str(error)) from None
 

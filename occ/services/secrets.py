@@ -9,7 +9,7 @@ import secrets
 import sys
 from pathlib import Path
 
-from occ.files import atomic_path
+from occ.files import write_text
 
 SECRET_BYTES = {
     "OCC_ADMIN_PASSWORD": 12,
@@ -21,9 +21,7 @@ SECRET_BYTES = {
 
 
 def write_private(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.touch(0o600)
-        scratch.write_text(text, encoding="utf-8")
+    write_text(path, text, 0o600)
 
 
 def ensure_secrets(path: Path) -> None:

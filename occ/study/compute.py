@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from occ.geometry import Queries, Rows
 from occ.metrics import adjusted_precision, mcc, roc_auc
 from occ.seeds import derive_seed
 from occ.selection import Effort, Problem, Search
-from occ.study.plan import build_detector
+from occ.study.plan import build_detector, code_of
 from occ.study.scenarios import split_of, tasks_of
 from occ.study.spec import StudySpec
 
@@ -67,6 +67,7 @@ class UnitComputer:
     def __init__(self, spec: StudySpec) -> None:
         self.spec = spec
         self._last: tuple[tuple, Bench] | None = None
+        self._code = cache(lambda name: code_of(spec.detector(name)))
 
     def _bench(self, unit: Mapping[str, Any], standardise: bool, sublinear: bool) -> Bench:
         key = (*(unit[name] for name in IDENTITY[:-1]), standardise, sublinear)
@@ -80,6 +81,8 @@ class UnitComputer:
     def __call__(self, unit: Mapping[str, Any]) -> list[dict[str, Any]]:
         """A row for each criterion. What cannot apply is a skip; any other error is the caller's to record."""
         entry = self.spec.detector(unit["detector"])
+        if unit.get("code") and unit["code"] != self._code(entry.name):
+            raise OccError(f"The code of {entry.name} has changed since the study was planned. Run the study again.")
         prototype, search, rows = build_detector(entry), None, []
         for criterion in self.spec.criteria_of(entry):
             row = {name: unit[name] for name in IDENTITY} | {"criterion": criterion}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from occ.study.regressions import ROUNDING
 from occ.study.run import compute_units
-from occ.study.store import Study, finished, read_table
+from occ.study.store import Study, read_table
 
 ROTA_NIGHTS = 14
 OUTCOME = ["roc_auc", "status", "reason"]
@@ -53,7 +53,7 @@ def results_tonight(
 
     A detector that drifts in the sample, or is among the `suspects`, is recomputed whole.
     """
-    stored = study.units[finished(study.units["key"])]
+    stored = study.units[study.states()["written"] > 0]
     sample = drift_sample(stored, night)
     results = _with_fresh(results.assign(drifted=False), _recomputed(study, sample, jobs))
     rest = stored.drop(sample.index)

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from occ.data.library import expand_names, load_dataset
-from occ.detectors import Detector, make_detector
+from occ.detectors import Detector, External, make_detector
 from occ.detectors.external import imported_class, wrap
 from occ.errors import OccError
 from occ.seeds import derive_seed, digest
 from occ.selection.space import check_space
+from occ.study.code import code_digest
 from occ.study.cost import estimated_seconds
 from occ.study.scenarios import split_of, tasks_of
 from occ.study.spec import DetectorSpec, StudySpec
@@ -28,7 +29,16 @@ def build_detector(entry: DetectorSpec) -> Detector:
     return source().set_params(**entry.settings) if issubclass(source, Detector) else wrap(source, **entry.settings)
 
 
-def _settings_digest(spec: StudySpec, entry: DetectorSpec) -> str:
+def code_of(entry: DetectorSpec) -> str:
+    """A digest of the detector's code. Empty for one of ours that states a `revision`."""
+    detector = build_detector(entry)
+    kind = type(detector.estimator if isinstance(detector, External) else detector)
+    if entry.source is None and kind.__module__.startswith("occ.") and "revision" in vars(kind):
+        return ""
+    return code_digest(kind.__module__, *([entry.source.partition(":")[0]] if entry.source else []))
+
+
+def _settings_digest(spec: StudySpec, entry: DetectorSpec, code: str) -> str:
     """All that shapes this detector's results, and nothing else, so that studies share units."""
     prototype, criteria = build_detector(entry), spec.criteria_of(entry)
     prototype.check_settings()
@@ -40,13 +50,16 @@ def _settings_digest(spec: StudySpec, entry: DetectorSpec) -> str:
         spec.grid_values if criteria != ["fixed"] else None,
     ]
     own = entry.model_dump(exclude={"criteria", "repeats", "in_ensembles"})
-    return digest(REVISION, prototype.revision, own, criteria, effort, spec.seed)
+    return digest(
+        REVISION, [prototype.revision, code] if code else prototype.revision, own, criteria, effort, spec.seed
+    )
 
 
 def plan_units(spec: StudySpec) -> pd.DataFrame:
     """A row for each unit. Datasets that are missing are fetched, since tasks depend on their classes."""
     names = expand_names(spec.datasets)
-    settings = {entry.name: _settings_digest(spec, entry) for entry in spec.detectors}
+    code = {entry.name: code_of(entry) for entry in spec.detectors}
+    settings = {entry.name: _settings_digest(spec, entry, code[entry.name]) for entry in spec.detectors}
     rows: list[dict[str, Any]] = []
     for dataset in map(load_dataset, names):
         count, columns = dataset.rows.shape
@@ -74,6 +87,7 @@ def plan_units(spec: StudySpec) -> pd.DataFrame:
             "classes or more, type3 a synthetic set, and the text scenarios a corpus of two classes or more."
         )
     units = pd.DataFrame(rows)
+    units["code"] = units["detector"].map(code)
     # Units of one split share its geometry, and form its ensembles.
     units["split"] = units.groupby(["dataset", "scenario", "task", "repeat"], sort=False).ngroup()
     return units.sort_values("split", kind="stable", ignore_index=True)

@@ -1,4 +1,4 @@
-"""Finds what no study uses: replaced plans, their units, and the scraps of writes that were killed."""
+"""Finds what no study's name stands for: earlier plans, and the units that only they or no plan need."""
 
 import time
 from pathlib import Path
@@ -7,8 +7,8 @@ from occ.files import home
 from occ.study.store import open_study, study_names
 
 
-def unused_files(days: float) -> list[Path]:
-    """Whatever was written or worked on in the last `days` is kept, so a running study is safe."""
+def unused_files(days: float) -> dict[str, list[Path]]:
+    """Files by what they hold. Whatever was written or worked on in the last `days` is kept."""
     limit = time.time() - days * 86_400
 
     def is_old(path: Path) -> bool:
@@ -17,18 +17,18 @@ def unused_files(days: float) -> list[Path]:
         except FileNotFoundError:  # a running study has just renamed it
             return False
 
-    used: set[str] = set()
-    unused: list[Path] = []
-    for name in study_names():
-        current = open_study(name)
-        used |= set(current.units["key"])
-        for plan in current.folder.glob("[0-9a-f]" * len(current.plan_id) + ".parquet"):
-            if plan == current.plan_path:
-                continue
-            if is_old(plan):
-                unused += current.folder.glob(f"{plan.stem}.*")
-            else:
-                used |= set(open_study(f"{name}@{plan.stem}").units["key"])
-    keyed = [*home("units").glob("*.parquet"), *home("studies").glob("*/failures/[!.]*")]
+    current = list(map(open_study, study_names()))
+    earlier = [plan for study in current for plan in study.earlier_plans()]
+    replaced = [plan for plan in earlier if is_old(plan.plan_path)]
+    used = {key for plan in current + earlier if plan not in replaced for key in plan.units["key"]}
+    units = {path.stem: path for path in home("units").glob("*.parquet") if path.stem not in used and is_old(path)}
+    found = {}
+    for plan in replaced:
+        own = [units.pop(key) for key in plan.units["key"] if key in units]
+        what = f"{plan.reference}, an earlier plan of {plan.name} ({plan.outline}), and {len(own):,} of its units"
+        found[what] = [*plan.folder.glob(f"{plan.plan_id}.*"), *own]
+    failures = [path for path in home("studies").glob("*/failures/[!.]*") if path.name not in used]
     scraps = [path for part in ("units", "studies", "datasets") for path in home(part).rglob(".*.partial")]
-    return unused + list(filter(is_old, [path for path in keyed if path.stem not in used] + scraps))
+    found[f"{len(units):,} units of studies that were deleted"] = list(units.values())
+    found["Notes of failures and scraps of writes"] = [p for p in failures + scraps if p.is_file() and is_old(p)]
+    return {what: paths for what, paths in found.items() if paths}

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from occ.data.library import user_digests
+from occ.errors import listed
 from occ.metrics import adjusted_precision, roc_auc
-from occ.study.store import MEASURES, Study, finished, read_table, unit_path, write_table
+from occ.study.store import MEASURES, Study, read_table, unit_path, write_table
 
 ENSEMBLES = ("rrf_all", "rrf_selected")
+DAMAGED = "Its stored file is damaged. The next run computes it again."
 OUTCOME = ["params", *MEASURES, "seconds", "loss", "status", "reason"]
 SPLIT_FACTS = ["scenario", "source", "dataset", "dataset_hash", "task", "repeat", "train_rows", "columns"]
 SUMMARY_SCHEMA = pa.schema(
-    [("split", pa.int64()), ("units", pa.int64()), ("detector", pa.string()), ("criterion", pa.string())]
+    [("split", pa.int64()), ("stamp", pa.int64()), ("detector", pa.string()), ("criterion", pa.string())]
     + [(name, pa.string() if name in ("params", "status", "reason") else pa.float64()) for name in OUTCOME]
 )
 
@@ -53,14 +57,13 @@ def _ensemble_members(study: Study) -> dict[str, list[str]]:
     return {criterion: names for criterion, names in members.items() if len(names) > 1}
 
 
-def _summarise(split: int, keys: list[str], members: dict[str, list[str]]) -> list[dict[str, Any]]:
-    rows, read = [], 0
+def _summarise(keys: list[str], members: dict[str, list[str]], damaged: list[str]) -> list[dict[str, Any]]:
+    rows = []
     for key in keys:
         table = read_table(unit_path(key), ["detector", "criterion", *OUTCOME, "outlier_score", "is_outlier"])
         if table is None:
-            unit_path(key).unlink(missing_ok=True)  # damaged within, so the next run must compute it
+            damaged.append(key)
             continue
-        read += 1
         for place, row in enumerate(table.drop_columns(["outlier_score", "is_outlier"]).to_pylist()):
             if row["status"] == "ok":
                 for name in ("outlier_score", "is_outlier"):
@@ -70,47 +73,53 @@ def _summarise(split: int, keys: list[str], members: dict[str, list[str]]) -> li
     for criterion, names in members.items():
         ready = [row for row in rows if (row["criterion"], row["status"]) == (criterion, "ok")]
         ensembles += _ensemble_rows(criterion, [row for row in ready if row["detector"] in names])
-    return [
-        {name: row.get(name) for name in SUMMARY_SCHEMA.names} | {"split": split, "units": read}
-        for row in rows + ensembles
-    ]
+    return rows + ensembles
 
 
-def _stored_rows(study: Study, done: pd.DataFrame, progress: Callable[[list], Iterable]) -> pd.DataFrame:
-    """The summary of each split, read again only where its number of finished units has changed."""
-    path = study.folder / f"{study.plan_id}.summary.parquet"
-    cached = read_table(path)
-    summary = (SUMMARY_SCHEMA.empty_table() if cached is None else cached).to_pandas()
-    summary = summary[summary["units"] == summary["split"].map(done["split"].value_counts())]
+def _stored_rows(
+    study: Study, done: pd.DataFrame, progress: Callable[[list], Iterable]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The summary of each split, read again only where a unit has changed, and the keys of damaged units."""
+    path, stamps = (
+        study.folder / f"{study.plan_id}.summary.parquet",
+        (done["written"] % 2**40).groupby(done["split"]).sum(),
+    )
+    cached, damaged = read_table(path), list[str]()
+    summary = (cached if cached and cached.schema.equals(SUMMARY_SCHEMA) else SUMMARY_SCHEMA.empty_table()).to_pandas()
+    summary = summary[summary["stamp"] == summary["split"].map(stamps)]
     stale = list(done[~done["split"].isin(summary["split"])].groupby("split")["key"].agg(list).items())
     if stale:
-        members = _ensemble_members(study)
-        fresh = [
-            pa.Table.from_pylist(_summarise(split, keys, members), SUMMARY_SCHEMA) for split, keys in progress(stale)
-        ]
-        table = pa.concat_tables([pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False), *fresh])
-        write_table(path, table.combine_chunks())
+        members, parts = _ensemble_members(study), [pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False)]
+        for split, keys in progress(stale):
+            rows = _summarise(keys, members, damaged)
+            marks = {"split": split, "stamp": -1 if damaged and damaged[-1] in keys else stamps[split]}
+            parts.append(pa.Table.from_pylist([row | marks for row in rows], SUMMARY_SCHEMA))
+        table = pa.concat_tables(parts).combine_chunks()
+        with suppress(OSError):  # results can be read from a store that cannot be written
+            write_table(path, table)
+            for key in damaged:
+                study.set_failure(key, DAMAGED)
         summary = table.to_pandas()
-    return summary.drop(columns="units")
+    return summary.drop(columns="stamp"), damaged
 
 
 def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> pd.DataFrame:
     """A row for every planned (split, detector, criterion) and ensemble, whether it has a result or not.
 
     `status` is ok, skipped, failed or missing, and `reason` says why. `key` names the unit; an ensemble has
-    none, and is missing until all its members have been tried. `progress` wraps the list of splits to read.
+    none, and is missing until all its members have been tried. `is_stale` marks results on data that
+    have since been replaced. `progress` wraps the list of splits to read.
     """
-    units, spec = study.units, study.spec
-    is_done = finished(units["key"])
-    failure = units["key"].map(study.failures()).astype("str").where(~is_done)
+    units, spec = study.units.join(study.states()), study.spec
+    stored, damaged = _stored_rows(study, units[units["written"] > 0], progress)
+    units.loc[units["key"].isin(damaged), "failure"] = DAMAGED
     planned = pd.DataFrame(
         [(entry.name, criterion) for entry in spec.detectors for criterion in spec.criteria_of(entry)],
         columns=["detector", "criterion"],
     )
-    expected = [units[["split", "detector", "key"]].assign(failure=failure).merge(planned, on="detector")]
-    awaited = units[~is_done & failure.isna()]
+    expected = [units[["split", "detector", "key", "failure"]].merge(planned, on="detector")]
+    awaited = units[(units["written"] == 0) & units["failure"].isna()]
     splits = units.drop_duplicates("split")[["split", *SPLIT_FACTS]]
-    stored = _stored_rows(study, units[is_done], progress)
     for criterion, names in _ensemble_members(study).items():
         early = stored["split"].isin(awaited.loc[awaited["detector"].isin(names), "split"])
         stored = stored[~(early & (stored["criterion"] == criterion) & stored["detector"].isin(ENSEMBLES))]
@@ -126,7 +135,15 @@ def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> 
     table["status"] = table["status"].fillna("missing").mask(failure.notna(), "failed")
     table["reason"] = table["reason"].fillna(failure).fillna("")
     table["params"] = table["params"].fillna("")
-    return table[[*SPLIT_FACTS, "detector", "criterion", *OUTCOME, "key", "split"]]
+    today = table["dataset"].map(user_digests(splits["dataset"].unique()))
+    table["is_stale"] = today.notna() & (today != table["dataset_hash"])
+    return table[[*SPLIT_FACTS, "detector", "criterion", *OUTCOME, "is_stale", "key", "split"]]
+
+
+def stale_note(results: pd.DataFrame) -> str | None:
+    if names := sorted(results.loc[results["is_stale"], "dataset"].unique()):
+        return f"The results on {listed(names)} are stale: the data have been replaced since. Run the study again."
+    return None
 
 
 def source_means(results: pd.DataFrame, measure: str) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from joblib import cpu_count
 
 from occ.errors import OccError
 from occ.study.spec import StudySpec
-from occ.study.store import Study, finished, unit_path
+from occ.study.store import Study, unit_path
 
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 WATCH_SECONDS = 0.25
@@ -138,19 +138,16 @@ def _death(worker: _Worker) -> str:
     return "Its process was killed, perhaps for lack of memory." if code == -9 else f"Its process ended with {code}."
 
 
-def pending_units(study: Study) -> pd.DataFrame:
-    return study.units[~finished(study.units["key"])]
-
-
 def run_units(
     study: Study,
     units: pd.DataFrame | None = None,
     jobs: int | None = None,
     on_unit: Callable[[Unit, str | None], None] | None = None,
+    force: bool = False,
 ) -> Tally:
-    """Computes those of `units` (by default, the whole plan) that are not stored yet."""
+    """Computes those of `units` (by default, the whole plan) that are not stored yet, or with `force` all."""
     units = study.units if units is None else units
-    pending, failed = units[~finished(units["key"])], 0
+    pending, failed = units if force else units[units.index.isin(study.pending().index)], 0
     for unit, failure in compute_units(study.spec, pending, jobs):
         study.set_failure(unit["key"], failure)
         os.utime(study.plan_path)  # keeps `occ prune` away

@@ -7,6 +7,7 @@ studies/NAME/failures/KEY   why a unit last failed; it is tried again on the nex
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from occ.errors import OccError, unknown_name
-from occ.files import atomic_path, checked_name, home
+from occ.files import atomic_file, checked_name, home, write_text
 from occ.seeds import digest
 from occ.study.spec import StudySpec
 
@@ -32,25 +33,25 @@ UNIT_SCHEMA = pa.schema(
 )
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-
-
 def write_table(path: Path, table: pa.Table, **facts: str) -> None:
     marked = table.replace_schema_metadata({"occ_format": str(FORMAT_VERSION), **facts})
-    with atomic_path(path) as scratch:
-        pq.write_table(marked, scratch, compression="zstd", write_statistics=False)
+    with atomic_file(path) as file:
+        pq.write_table(marked, file, compression="zstd", write_statistics=False)
 
 
 def read_table(path: Path, columns: list[str] | None = None) -> pa.Table | None:
-    """None for a file that is absent or damaged."""
+    """None for a file that is absent or damaged. One that cannot be read just now is an error, and not damage."""
     try:
-        with pq.ParquetFile(path) as file:
-            table = file.read(columns, use_threads=False)
-    except (OSError, pa.ArrowException):
+        content = path.read_bytes()
+    except FileNotFoundError:
         return None
-    version = int(table.schema.metadata[b"occ_format"])
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        version = int(table.schema.metadata[b"occ_format"])
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException, LookupError, TypeError, ValueError):
+        return None
     if version != FORMAT_VERSION:
         raise OccError(f"{path} has format {version}, and this occ reads {FORMAT_VERSION}. Upgrade occ.")
     return table
@@ -60,28 +61,29 @@ def unit_path(key: str) -> Path:
     return home("units") / f"{key}.parquet"
 
 
-def finished(keys: pd.Series) -> np.ndarray:
-    """Which units are stored whole. A Parquet file that was cut short lacks its closing mark."""
+def written_at(keys: pd.Series) -> np.ndarray:
+    """When each unit was stored, in nanoseconds, or 0. A Parquet file that was cut short lacks its closing mark."""
     folder = home("units")
     stored = {entry.name for entry in os.scandir(folder)}
 
-    def is_whole(name: str) -> bool:
+    def if_whole(name: str) -> int:
         descriptor = os.open(f"{folder}/{name}", os.O_RDONLY)
         try:
-            size = os.fstat(descriptor).st_size
-            return size > 12 and os.pread(descriptor, 4, size - 4) == b"PAR1"
+            facts = os.fstat(descriptor)
+            is_whole = facts.st_size > 12 and os.pread(descriptor, 4, facts.st_size - 4) == b"PAR1"
+            return max(facts.st_mtime_ns, 1) if is_whole else 0
         finally:
             os.close(descriptor)
 
     names = (f"{key}.parquet" for key in keys.tolist())
-    return np.array([name in stored and is_whole(name) for name in names], bool)
+    return np.array([if_whole(name) if name in stored else 0 for name in names], np.int64)
 
 
 def write_unit(path: Path, rows: list[dict[str, Any]]) -> None:
     write_table(path, pa.Table.from_pylist(rows, UNIT_SCHEMA))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     spec: StudySpec
     plan_id: str
@@ -105,9 +107,29 @@ class Study:
         """Its modification time is when the plan was last worked on."""
         return self.folder / f"{self.plan_id}.parquet"
 
-    def failures(self) -> dict[str, str]:
-        paths = home("studies", self.name, "failures").glob("[!.]*")
-        return {path.name: path.read_text(encoding="utf-8") for path in paths}
+    @property
+    def outline(self) -> str:
+        counts = self.units[["dataset", "detector", "repeat"]].nunique()
+        return ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+
+    def earlier_plans(self) -> list["Study"]:
+        """The name's other plans, the latest first."""
+        paths = sorted(self.folder.glob("[0-9a-f]" * 12 + ".parquet"), key=lambda path: -path.stat().st_mtime)
+        return [open_study(f"{self.name}@{path.stem}") for path in paths if path != self.plan_path]
+
+    def states(self) -> pd.DataFrame:
+        """For each unit: when it was `written`, or 0 if it is yet to compute, and its `failure` since then."""
+        written = pd.Series(written_at(self.units["key"]), self.units.index)
+        notes = {path.name: path for path in (self.folder / "failures").glob("[!.]*")}
+        failure = pd.Series(None, self.units.index, "str")
+        for at, path in self.units["key"].map(notes).dropna().items():
+            with suppress(FileNotFoundError):  # a running study has just mended it
+                if path.stat().st_mtime_ns >= written[at]:
+                    failure[at], written[at] = path.read_text(encoding="utf-8"), 0
+        return pd.DataFrame({"written": written, "failure": failure})
+
+    def pending(self) -> pd.DataFrame:
+        return self.units[self.states()["written"] == 0]
 
     def set_failure(self, key: str, reason: str | None) -> None:
         path = home("studies", self.name, "failures") / key
@@ -124,6 +146,22 @@ def save_study(spec: StudySpec, units: pd.DataFrame) -> Study:
     write_table(study.plan_path, table, spec=spec.model_dump_json())
     write_text(study.folder / "current", study.plan_id)
     return study
+
+
+def replacement_note(spec: StudySpec, units: pd.DataFrame) -> str | None:
+    """What the name would stop showing, if this plan were saved."""
+    if spec.name not in study_names():
+        return None
+    try:
+        earlier = open_study(spec.name)
+    except OccError:
+        return None  # a damaged plan shows nothing
+    if hidden := np.count_nonzero(written_at(earlier.units["key"][~earlier.units["key"].isin(units["key"])])):
+        return (
+            f"This replaces the plan that {spec.name} stood for ({earlier.outline}), and leaves out {hidden:,} of "
+            f"its finished units. They stay: see `occ results {earlier.reference}`."
+        )
+    return None
 
 
 def study_names() -> list[str]:

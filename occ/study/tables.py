@@ -15,6 +15,7 @@ CSV_ROWS = 100_000
 
 def results_csv(results: pd.DataFrame) -> Iterator[bytes]:
     status = results["status"].where(results["reason"] == "", results["status"] + ": " + results["reason"])
+    status = status.mask(results["is_stale"], "stale: its dataset has been replaced")
     table = pa.Table.from_pandas(results.assign(status=status)[CSV_COLUMNS], preserve_index=False)
     for place, batch in enumerate(table.to_batches(CSV_ROWS)):
         yield csv_bytes(dict(zip(CSV_COLUMNS, batch.columns, strict=True)), header=place == 0)
@@ -22,5 +23,5 @@ def results_csv(results: pd.DataFrame) -> Iterator[bytes]:
 
 def row_hashes(results: pd.DataFrame) -> pd.Series:
     """Their sum stands for a set of rows. Timings are left out, since they differ from run to run."""
-    columns = [*NAMES, "key", "dataset_hash", "params", *MEASURES, "status", "reason"]
+    columns = [*NAMES, "key", "dataset_hash", "params", *MEASURES, "status", "reason", "is_stale"]
     return pd.util.hash_pandas_object(results[columns], index=False)

@@ -6,14 +6,18 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
 from occ.errors import OccError
-from occ.files import atomic_path, home
+from occ.files import atomic_file, home
 from occ.seeds import digest
 
 QUIET_SETTINGS = {
@@ -36,8 +40,10 @@ def embedded_store() -> str:
     with FileLock(folder / "migration.lock"):
         if not database.exists():
             shutil.rmtree(folder / "receipts", ignore_errors=True)
-            with atomic_path(database) as scratch:  # a first migration that is cut short leaves nothing
-                _migrate(scratch)
+            with tempfile.TemporaryDirectory() as scratch:  # a first migration that is cut short leaves nothing
+                _migrate(Path(scratch, database.name))
+                with atomic_file(database) as file:
+                    file.write(Path(scratch, database.name).read_bytes())
         elif not marker.exists() or marker.read_text() != version("mlflow"):
             _migrate(database)
         marker.write_text(version("mlflow"))
@@ -49,15 +55,42 @@ def _migrate(database: Path) -> None:
     done = subprocess.run(command, env=QUIET_SETTINGS | dict(os.environ), capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
-        raise OccError(f"Cannot set up the MLflow store in {database.parent}: {cause}")
+        raise OccError(f"Cannot set up the MLflow store in {home('mlflow')}: {cause}")
 
 
 def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
 
 
+def _split_login(uri: str) -> tuple[str, str, str]:
+    """The URI without its login, the user and the password. A password may hold any character, @ and / too."""
+    found = re.fullmatch(r"(?s)([^:/]+://)([^:/]*)(?::(.*))?@([^@]*)", uri)
+    return (found[1] + found[4], found[2], found[3] or "") if found else (uri, "", "")
+
+
 def without_logins(text: str) -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    secrets = [_split_login(uri)[2], *re.findall(r"(?i)(?:password|pwd)=([^&;]+)", uri)]
+    secrets += [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
+    for secret in filter(None, secrets):
+        for spelling in (secret, unquote(secret), quote(secret)):
+            text = re.sub(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", "***", text)
     return re.sub(r"://[^/\s]*@", "://", text)
+
+
+@dataclass(frozen=True)
+class Synced:
+    link: str | None = None
+    outage: str | None = None
+
+
+def survive_outage(sync: Callable[[], str | None], consequence: str) -> Synced:
+    """The one place where a failure of MLflow becomes words."""
+    try:
+        return Synced(link=sync())
+    except Exception as error:  # MLflow passes on the errors of HTTP, SQL and file systems, with no common base
+        cause = " ".join(without_logins(str(error)).split())[:200] or type(error).__name__
+        return Synced(outage=f"MLflow was not updated ({cause}). {consequence}")
 
 
 def page_address(experiment: str | None = None, run_page: str = "", base: str | None = None) -> str | None:
@@ -65,7 +98,7 @@ def page_address(experiment: str | None = None, run_page: str = "", base: str | 
     base = base or os.environ.get("OCC_MLFLOW_UI") or os.environ.get("MLFLOW_TRACKING_URI", "")
     # The query opens the side of the UI that shows runs. On the list it would only light up a switch that is off.
     page = "" if experiment is None else f"/{experiment}/runs{run_page}?workflowType=machine_learning"
-    return f"{without_logins(base).rstrip('/')}/#/experiments{page}" if is_server(base) else None
+    return f"{_split_login(base)[0].rstrip('/')}/#/experiments{page}" if is_server(base) else None
 
 
 def receipt_path(name: str) -> Path | None:
@@ -83,6 +116,10 @@ def connect() -> Any:
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     uri = os.environ.get("MLFLOW_TRACKING_URI") or embedded_store()
+    bare, user, password = _split_login(uri)
+    if is_server(uri) and password:  # MLflow and its libraries quote the URI in errors and logs
+        os.environ.update(MLFLOW_TRACKING_USERNAME=unquote(user), MLFLOW_TRACKING_PASSWORD=unquote(password))
+        uri = bare
     return MlflowClient(uri, registry_uri=uri)
 
 

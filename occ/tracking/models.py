@@ -11,7 +11,7 @@ from typing import Any
 
 from occ.model.fitted import Model
 from occ.model.training import Settings
-from occ.tracking.client import connect, experiment_id
+from occ.tracking.client import connect, experiment_id, page_address
 
 EXPERIMENT = "occ-fit"
 # occ itself is left out: it is installed from its checkout, and must not be looked for on an index.
@@ -20,8 +20,8 @@ _SERVING_NEEDS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "scikit-learn
 
 def log_fit(
     model: Model, settings: Settings, source: Path, model_file: Path, register: str | None
-) -> tuple[str, str | None]:
-    """The run's id and the registered model's URI. The model holds training rows, so it goes only if asked."""
+) -> tuple[str | None, str, str | None]:
+    """The run's page, its id and the registered model's URI. The model holds rows, so it goes only if asked."""
     client = connect()
     from mlflow.entities import Metric, Param
 
@@ -51,7 +51,7 @@ def log_fit(
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
-    return run_id, uri
+    return page_address(run.info.experiment_id, f"/{run_id}"), run_id, uri
 
 
 def _register(client: Any, run: Any, model_file: Path, name: str) -> str:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from occ.data.dataset import Dataset
 from occ.files import home
-from occ.study.results import leaderboard
+from occ.study.results import leaderboard, stale_note
 from occ.study.store import MEASURES, Study, read_table, unit_path
 from occ.study.tables import results_csv, row_hashes
 from occ.tracking.client import connect, experiment_id, page_address, receipt_path
@@ -49,6 +49,7 @@ def _describe_cell(rows: pd.DataFrame, folder: Path) -> Contents:
     chosen = json.loads(good["params"].mode()[0]) if len(good) else {}
     means = good.groupby("task")[[*MEASURES, "seconds"]].mean().mean().dropna()
     note = f"Means over {len(good)} of {len(rows)} splits. The parameters are those chosen most often."
+    note = f"{stale_note(rows) or ''} {note}".strip()
     reasons = "; ".join(rows.loc[rows["reason"] != "", "reason"].unique())
     return Contents(
         params=chosen | first[[*CELL, "dataset_hash"]].to_dict(),

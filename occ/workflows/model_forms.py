@@ -6,10 +6,9 @@ from typing import Any
 
 from occ.errors import OccError
 from occ.model.description import describe
-from occ.tracking.client import connect, page_address
+from occ.tracking.client import Synced
 from occ.workflows.forms import comma_list, input_path, output_path
 from occ.workflows.models import fit_file, score_file
-from occ.workflows.publishing import Synced
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +30,9 @@ def fit_from_form(fields: Mapping[str, Any]) -> Synced:
         register=fields["register"] or None,
     )
     log.info("%s\nSaved the model as %s", describe(result.model), result.path)
-    if result.tracking_problem and fields["register"]:
-        raise OccError(f"The model is saved but not registered. {result.tracking_problem}")
-    if result.run_id is None:
-        return Synced(outage=result.tracking_problem)
-    return Synced(link=page_address(connect().get_run(result.run_id).info.experiment_id, f"/{result.run_id}"))
+    if result.synced.outage and fields["register"]:
+        raise OccError(result.synced.outage)
+    return result.synced
 
 
 def score_from_form(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from occ.study.regressions import Regression, find_regressions, paired
 from occ.study.results import study_results
 from occ.study.spec import StudySpec, load_spec
 from occ.study.store import open_study
-from occ.workflows.publishing import Synced, publish
+from occ.tracking.client import Synced
+from occ.workflows.publishing import publish
 
 NAMED_REGRESSIONS = 20
 

@@ -1,18 +1,19 @@
 """The steps of a study as Airflow's tasks take them. Each is safe to repeat, and passes on only names."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypedDict
 
 from occ.data.library import expand_names, load_dataset
-from occ.errors import OccError
+from occ.errors import OccError, Unavailable
 from occ.study.plan import plan_units
 from occ.study.results import study_results
 from occ.study.run import Unit, run_units, shard_numbers
 from occ.study.spec import StudySpec
-from occ.study.store import finished, open_study, save_study
+from occ.study.store import Study, open_study, replacement_note, save_study
+from occ.tracking.client import Synced, survive_outage
 from occ.tracking.studies import sync_datasets, sync_study
-from occ.workflows.publishing import Synced, publish, survive_outage
+from occ.workflows.publishing import CAUGHT_UP_LATER, publish
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +22,34 @@ class Shard(TypedDict):
     study: str
     number: int
     count: int | None
+    force: bool
 
 
 def ingest(names: Iterable[str]) -> Synced:
     expanded = expand_names(names)
     for name in expanded:
         log.info("%s: %d rows, %d columns", name, *load_dataset(name).rows.shape)
-    return survive_outage(lambda: sync_datasets(map(load_dataset, expanded)))
+    return survive_outage(
+        lambda: sync_datasets(map(load_dataset, expanded)), "The datasets are stored. Ingest them again to record them."
+    )
 
 
-def plan_shards(spec: StudySpec, count: int | None = None) -> list[Shard]:
+def start_study(spec: StudySpec, tell: Callable[[str], None]) -> Study:
+    units = plan_units(spec)
+    if note := replacement_note(spec, units):
+        tell(note)
+    return save_study(spec, units)
+
+
+def plan_shards(spec: StudySpec, count: int | None = None, force: bool = False) -> list[Shard]:
     """Fetches what is missing and stores the plan. Lists the shards that have work left, and at least one."""
-    study = save_study(spec, plan_units(spec))
-    numbers = shard_numbers(study.units, count)[~finished(study.units["key"])]
+    study = start_study(spec, log.warning)
+    numbers = shard_numbers(study.units, count)[(study.units if force else study.pending()).index]
     log.info("%s has %d units, %d to compute.", study.reference, len(study.units), len(numbers))
-    return [Shard(study=study.reference, number=number, count=count) for number in numbers.unique().tolist() or [0]]
+    return [
+        Shard(study=study.reference, number=number, count=count, force=force)
+        for number in numbers.unique().tolist() or [0]
+    ]
 
 
 def _log_unit(unit: Unit, failure: str | None) -> None:
@@ -46,9 +60,11 @@ def _log_unit(unit: Unit, failure: str | None) -> None:
 def run_shard(shard: Shard) -> Synced:
     study = open_study(shard["study"])
     units = study.units[shard_numbers(study.units, shard["count"]) == shard["number"]]
-    log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit))
+    log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit, force=shard["force"]))
     results = study_results(study)
-    return survive_outage(lambda: sync_study(study, results[results["dataset"].isin(units["dataset"])]))
+    return survive_outage(
+        lambda: sync_study(study, results[results["dataset"].isin(units["dataset"])]), CAUGHT_UP_LATER
+    )
 
 
 def report_study(reference: str) -> Synced:
@@ -58,7 +74,7 @@ def report_study(reference: str) -> Synced:
     report, synced = publish(study, results, afresh=True)
     log.info("The report is %s", report)
     if synced.outage:
-        raise ConnectionError(synced.outage)
+        raise Unavailable(synced.outage)
     if not (results["status"] == "ok").any():
         raise OccError(f"{study.name} has no result at all. The report gives the reasons: {report}")
     return synced

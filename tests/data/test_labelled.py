@@ -7,15 +7,15 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-import ucimlrepo.fetch
 from click.testing import CliRunner
 from scipy.io import savemat
 
 from occ import OccError
 from occ.cli import main
+from occ.data import downloads, labelled_sources
 from occ.data.labelled import add_dataset
 from occ.data.library import load_dataset
-from occ.data.tables import structured
+from occ.data.tables import sources
 from tests.model.production_line import documents, good_rows
 from tests.tables.forms import FORMS, write_form
 
@@ -92,6 +92,28 @@ def test_arff(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("declared", "cells", "first_column"),
+    [
+        ("a integer", ["0.7", "2", "0.3"], [0.7, 2, 0.3]),
+        ("'days since date'\tNUMERIC % of the order", ["0.7", "2", "0.3"], [0.7, 2, 0.3]),
+        ("fruit {apple, date, fig}", ["apple", "date", "fig"], [1, 0, 0]),
+    ],
+)
+def test_arff_declarations_as_weka_reads_them(declared, cells, first_column, tmp_path):
+    rows = "".join(f"{cell},{label}\n" for cell, label in zip(cells, "ppq", strict=True))
+    (tmp_path / "a.arff").write_text(f"@relation r\n@attribute\t{declared}\n@attribute class {{p,q}}\n@data\n{rows}")
+    assert add_dataset(tmp_path / "a.arff")[0].rows[:, 0].tolist() == first_column
+
+
+def test_a_class_has_one_name_however_it_is_spelt(tmp_path):
+    frame = FRAME.assign(label=["Normal", "Normal", "normal ", "NORMAL", "crack", "crack"] * 10)
+    assert add_dataset(write_form(frame, "plain", tmp_path), "a")[0].classes == ("Normal", "crack")
+    frame = FRAME.assign(outlier=["False", "False", "0", "TRUE", "True", "1"] * 10)
+    dataset, _ = add_dataset(write_form(frame, "plain", tmp_path), "b", inlier_class="0")
+    assert (dataset.classes, dataset.inlier_class) == (("false", "true"), "false")
+
+
+@pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
         (FRAME.assign(label="a"), {}, "only one class"),
@@ -129,7 +151,7 @@ def test_a_folder_a_zip_and_a_table_give_the_same_corpus(tmp_path):
     ],
 )
 def test_bad_archives_are_refused_and_write_nothing(files, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(structured, "MAX_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 10_000)
     (tmp_path / "in").mkdir()
     archive = zipped(tmp_path / "in/t.zip", files)
     with pytest.raises(OccError, match=message):
@@ -150,14 +172,16 @@ def uci_server(monkeypatch):
                     {"status": 200, "data": facts | {"additional_info": None, "intro_paper": None}}
                 ),
                 "/api?id=9": "<html>Down for maintenance</html>",
+                "/api?id=10": json.dumps({"status": 200, "data": facts | {"data_url": f"{address}/busy"}}),
             }
-            self.send_response(200)
+            self.send_response(503 if self.path == "/busy" else 200)
             self.end_headers()
             self.wfile.write(answers.get(self.path, '{"status": 404}').encode())
 
     with HTTPServer(("127.0.0.1", 0), Repository) as server:
         address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(ucimlrepo.fetch, "API_BASE_URL", f"{address}/api")
+        monkeypatch.setattr(labelled_sources, "UCI_API", f"{address}/api")
+        monkeypatch.setattr(downloads, "FIRST_WAIT", 0)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield
         server.shutdown()
@@ -166,6 +190,11 @@ def uci_server(monkeypatch):
 def test_uci_by_id(uci_server):
     dataset, _ = add_dataset("uci:7")
     assert (dataset.name, dataset.rows.shape, dataset.classes) == ("uci-7", (60, 6), ("A", "B", "C"))
-    for source, message in {"uci:8": "no table with id 8", "uci:9": "Cannot fetch", "uci:iris": "its number"}.items():
+    for source, message in {
+        "uci:8": "no table with id 8",
+        "uci:9": "no valid answer",
+        "uci:10": "answered 503",
+        "uci:iris": "its number",
+    }.items():
         with pytest.raises(OccError, match=message):
             add_dataset(source)

@@ -1,16 +1,21 @@
 import hashlib
+import io
 import threading
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from occ import OccError
+from occ.data import downloads
 from occ.data.catalogue import catalogue, fetch
 from occ.data.dataset import Dataset
 from occ.data.library import expand_names, load_dataset, save_user_dataset
+from occ.errors import Unavailable
 
 
 @pytest.fixture
@@ -43,9 +48,59 @@ def test_a_corrupt_or_missing_download_leaves_nothing(served):
     with pytest.raises(OccError, match="corrupt"):
         fetch(entry)
     file.unlink()
-    with pytest.raises(OccError, match="Cannot fetch iris"):
+    with pytest.raises(OccError, match=r"Cannot fetch iris.* 404"):
         fetch(entry)
     assert not list(entry.path.parent.iterdir())
+
+
+@pytest.fixture
+def answering(served, monkeypatch):
+    """An entry whose server gives the listed answers in turn, and the waits between attempts."""
+    answers, waits = [], []
+
+    def answer(handler):
+        status, headers, body = answers.pop(0)
+        handler.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | headers).items():
+            handler.send_header(name, str(value))
+        handler.end_headers()
+        handler.wfile.write(body)
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", answer)
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=waits.append))
+    return served[0], answers, waits
+
+
+def test_a_download_backs_off_and_honours_retry_after(answering):
+    entry, answers, waits = answering
+    answers += [
+        (503, {}, b""),
+        (429, {"Retry-After": 30}, b""),
+        (200, {"Content-Length": 4}, b"ro"),
+        (200, {}, b"rows"),
+    ]
+    assert fetch(entry).read_bytes() == b"rows" and waits == [0.5, 30, 2]
+
+
+def test_a_server_that_stays_down_is_named_and_left_to_airflows_retries(answering):
+    entry, answers, _ = answering
+    answers += [(429, {}, b"")] * downloads.ATTEMPTS
+    with pytest.raises(Unavailable, match="answered 429 Too Many Requests"):
+        fetch(entry)
+
+
+def test_a_failed_handshake_is_named(served):
+    with pytest.raises(OccError, match="certificate"):
+        fetch(replace(served[0], url=served[0].url.replace("http:", "https:")))
+
+
+def test_an_error_page_is_not_cached_for_want_of_a_hash(answering):
+    entry, answers, _ = answering
+    savemat(matrix := io.BytesIO(), {"data": [1]})
+    answers += [(200, {}, b"<html>Please log in to the proxy</html>" * 9), (200, {}, matrix.getvalue())]
+    with pytest.raises(OccError, match=r"not a whole \.mat file"):
+        fetch(replace(entry, sha256=""))
+    assert not entry.path.exists() and fetch(replace(entry, sha256="")).exists()
 
 
 def test_collections_and_sources_expand():

@@ -90,12 +90,22 @@ def test_an_input_is_never_overwritten(run, line_model, words, tmp_path):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_a_stray_word_names_its_cell_and_leaves_earlier_output(run, line_model_file):
-    BATCH.assign(temp_c=BATCH.temp_c.astype(object).mask(BATCH.index == 30, "hot")).to_csv("new.csv", index=False)
+def test_a_stray_word_stops_a_fit_and_is_an_alarm_in_a_batch(run, line_model, line_model_file):
+    BATCH.assign(temp_c=BATCH.temp_c.astype(object).mask(BATCH.index == 30, "I/O Timeout")).to_csv(
+        "new.csv", index=False
+    )
+    [line] = run("fit", "new.csv").stderr.splitlines()
+    assert "new.csv, row 32, column 'temp_c': 'I/O Timeout' is not a finite number" in line
+    scores = printed(run("score", line_model_file, "new.csv"))
+    assert scores.is_outlier[30] and scores.reason[30] == "temp_c = 'I/O Timeout' is not a number"
+    assert scores.temp_c[30] == "I/O Timeout"
+    pd.testing.assert_frame_equal(scores[RESULTS].drop(30), line_model.explain(BATCH).drop(30), check_dtype=False)
+
+
+def test_a_broken_row_leaves_earlier_output(run, line_model_file):
+    Path("new.csv").write_text(BATCH.to_csv(index=False) + "1,2")
     Path("out.csv").write_text("earlier")
-    for words in (("fit", "new.csv"), ("score", line_model_file, "new.csv", "-o", "out.csv")):
-        [line] = run(*words).stderr.splitlines()
-        assert "new.csv, row 32, column 'temp_c': 'hot' is not a finite number" in line
+    assert "row 70 has 2 cells" in run("score", line_model_file, "new.csv", "-o", "out.csv").stderr
     assert Path("out.csv").read_text() == "earlier"
 
 

@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 import occ
 from occ import AutoOneClass, OccError
-from occ.data.tables import table_from_frame
+from occ.data.tables import as_table
 from occ.model.suspects import beyond_gap
 from occ.model.terms import count_all_terms, document_vectors, term_weights, terms_of
 from tests.model.production_line import documents, faulty_rows, good_rows
@@ -43,7 +43,7 @@ def test_it_follows_scikit_learn(line_model):
 
 def test_p_values_are_the_cross_conformal_count(line_model):
     model, verdicts = line_model.model_, line_model.explain(BATCH)
-    raw = model.raw_scores(model.schema.read(table_from_frame(BATCH)))[0]
+    raw = model.raw_scores(model.schema.read(as_table(BATCH)))[0]
     for scores, p_value in zip(raw.T, verdicts.p_value, strict=True):
         as_high = sum((held >= score).sum() for held, score in zip(model.calibration, scores, strict=True))
         assert p_value == (1 + as_high) / (1 + model.calibration_rows)

@@ -1,13 +1,17 @@
+import base64
 import json
 import os
 import socket
+import socketserver
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import psutil
@@ -33,9 +37,28 @@ def test_an_outage_does_not_lose_the_model(run, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         logged, registered = run("fit", "good.csv"), run("fit", "good.csv", "-o", "b.occ", "--register", "line")
-    assert logged.exit_code == 0 and "MLflow could not record the fit" in logged.stderr
+    assert logged.exit_code == 0 and "MLflow was not updated" in logged.stderr
     assert registered.exit_code == 1 and "saved but not registered" in registered.stderr
     assert (occ.load("good.occ").p_value(BATCH) == occ.load("b.occ").p_value(BATCH)).all()
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hun/ter2@x", "hunter2%21"])
+def test_a_dropped_connection_shows_no_password(password, tmp_path):
+    good_rows(110).to_csv(tmp_path / "good.csv", index=False)
+    requests = []
+
+    class Dropping(socketserver.BaseRequestHandler):
+        def handle(self):
+            requests.append(self.request.recv(10_000))
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Dropping) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        uri = {"MLFLOW_TRACKING_URI": f"http://admin:{password}@127.0.0.1:{server.server_address[1]}"}
+        words = [sys.executable, "-m", "occ", "fit", "good.csv"]
+        done = subprocess.run(words, cwd=tmp_path, env=os.environ | uri, capture_output=True, text=True)
+        server.shutdown()
+    assert "MLflow was not updated" in done.stderr and "ter2" not in done.stderr + done.stdout
+    assert base64.b64encode(f"admin:{unquote(password)}".encode()) in requests[0]
 
 
 def test_the_search_is_logged_and_training_rows_go_only_with_registration(tmp_path):

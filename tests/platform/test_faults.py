@@ -1,18 +1,14 @@
 """Each fault hits real processes. No finished work may be lost, and the end must be that of an undisturbed run."""
 
-import dataclasses
-import hashlib
-import http.server
 import shlex
+import signal
 import subprocess
 import sys
-import threading
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from occ.data.catalogue import catalogue, fetch
-from occ.errors import OccError
 from occ.services.supervisor import local_page
 from occ.tracking.client import QUIET_SETTINGS
 from tests.platform.lab import FIXTURES, SPEC, UNITS, free_ports, is_alive, program, wait_for
@@ -95,27 +91,30 @@ def test_a_truncated_model_is_refused_and_earlier_scores_stay(new_lab):
     assert "cut.occ" in message and "cut short" in message and scores.read_text() == "earlier"
 
 
-def test_a_download_that_breaks_off_leaves_nothing_and_can_be_repeated(monkeypatch):
-    content, lengths = b"0123456789" * 1000, [4000, None]
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_killed_command_leaves_no_file(new_lab, ending):
+    model, out = FIXTURES / "v1/models/line", new_lab.folder / "out"
+    header, *rows = (model / "rows.csv").read_text().splitlines(keepends=True)
+    (new_lab.folder / "many.csv").write_text(header + "".join(rows) * 200_000)
+    out.mkdir()
+    command = new_lab.start("score", model / "model.occ", "many.csv", "-o", out / "scores.csv")
+    descriptors = Path(f"/proc/{command.pid}/fd")
+    wait_for(lambda: str(out) in subprocess.getoutput(f"ls -l {descriptors}"), "the output to be opened")
+    command.send_signal(ending)
+    assert "Traceback" not in command.communicate()[1] and command.returncode and not list(out.iterdir())
 
-    class Server(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content[: lengths.pop(0)])
 
-    monkeypatch.delenv("OCC_DATA_MIRROR", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        where = {"url": f"http://127.0.0.1:{server.server_port}/file", "sha256": hashlib.sha256(content).hexdigest()}
-        entry = dataclasses.replace(catalogue()["glass"][0], **where)
-        with pytest.raises(OccError, match=r"glass.*Try again"):
-            fetch(entry)
-        assert not list(entry.path.parent.iterdir())
-        assert fetch(entry).read_bytes() == content
-        server.shutdown()
+def test_ctrl_c_in_a_callback_of_the_compiler_is_not_swallowed(new_lab):
+    (new_lab.folder / "compiles.py").write_text(
+        "import signal\n"
+        "from llvmlite.binding import ExecutionEngine as Engine\n"
+        "honest = Engine._find_module_ptr\n"
+        "Engine._find_module_ptr = lambda *arguments: signal.raise_signal(signal.SIGINT) or honest(*arguments)\n"
+        "from occ.geometry.jit import jit\n"
+        "print(jit(lambda x: x + 1)(1))"
+    )
+    run = new_lab.launch([sys.executable, "compiles.py"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert run.communicate()[0] == "" and run.returncode == -signal.SIGINT
 
 
 def test_two_first_runs_at_once_on_one_store(new_lab, undisturbed):

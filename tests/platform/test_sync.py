@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from occ.tracking.client import survive_outage
 from occ.tracking.runs import Contents, Wanted, show_runs
-from occ.workflows.publishing import survive_outage
 from tests.platform.lab import RUNS, UNITS, assert_each_run_once
 
 
@@ -90,5 +90,5 @@ def test_an_outage_message_holds_no_password():
     def sync():
         raise ConnectionError("No answer from http://admin:hunter2@127.0.0.1:1/api")
 
-    outage = survive_outage(sync).outage
+    outage = survive_outage(sync, "").outage
     assert "http://127.0.0.1:1/api" in outage and "hunter2" not in outage

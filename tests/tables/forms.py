@@ -38,14 +38,19 @@ _TEXTS = {
     "american": lambda frame: _csv(_local(_dates(frame, "%m/%d/%y %I:%M %p"), ",", "."), na_rep="NULL"),
     "german": lambda frame: _csv(_local(_dates(frame, "%d.%m.%Y %H:%M"), ".", ","), sep=";", na_rep="-"),
     "french": lambda frame: "sep=;\n" + _csv(_local(frame, "\u202f", ","), sep=";"),
+    "white space": lambda frame: frame.assign(ts=frame.ts.str.replace(" ", "T")).to_string(
+        index=False, float_format=str
+    ),
     "swiss": lambda frame: _csv(_local(_dates(frame, "%d %b %Y"), "'", "."), sep=";"),
     "title and total": _with_title_and_total,
 }
-FORMS = [*_TEXTS, "utf-16", "utf-8-sig", "xlsx", "parquet", "jsonl"]
+_PACKED = ["csv.gz", "csv.bz2", "csv.xz", "csv.zip"]
+_TYPED = ["xlsx", "parquet", "jsonl", "json"]
+FORMS = [*_TEXTS, "utf-16", "utf-8-sig", *_TYPED, *_PACKED, "folder"]
 
 
 def write_form(frame, form, folder):
-    path = folder / f"table.{form if form in ('xlsx', 'parquet', 'jsonl') else 'csv'}"
+    path = folder / f"table.{form if form in _TYPED + _PACKED else 'csv'}"
     if form == "xlsx":
         with pd.ExcelWriter(path) as book:
             pd.DataFrame({"About": ["Exported from the line"]}).to_excel(book, sheet_name="Notes", index=False)
@@ -54,6 +59,15 @@ def write_form(frame, form, folder):
         frame.assign(ts=pd.to_datetime(frame.ts), line=frame.line.astype("category")).to_parquet(path)
     elif form == "jsonl":
         frame.to_json(path, orient="records", lines=True)
+    elif form == "json":
+        frame.to_json(path, orient="records", indent=2)
+    elif form in _PACKED:
+        frame.to_csv(path, index=False)
+    elif form == "folder":
+        (path := folder / "days").mkdir()
+        (path / "README.txt").write_text("One file a day.")
+        (path / "1.csv").write_text(_TEXTS["plain"](frame[:25]))
+        (path / "2.csv").write_text(_TEXTS["german"](frame[25:].iloc[:, ::-1].rename(columns={"line": "LINE"})))
     else:
         path.write_bytes(_TEXTS[form](frame).encode() if form in _TEXTS else _csv(frame).encode(form))
     return path

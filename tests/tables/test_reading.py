@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import tempfile
 from pathlib import Path
@@ -12,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from occ import OccError
-from occ.data.tables import ReadOptions, cells, csv_bytes, delimited, read_chunks, read_table, table_from_frame
-from occ.data.tables.roles import assign_roles
+from occ.data.roles import assign_roles
+from occ.data.tables import ReadOptions, as_table, csv_bytes, delimited, read_chunks, read_table
+from occ.data.tables.marks import with_decimal_points
+from occ.data.tables.table import table_from_columns
 from tests.model.production_line import documents, good_rows
 from tests.tables.forms import FORMS, write_form
 
@@ -27,6 +30,10 @@ def read(tmp_path):
     return reader
 
 
+def parsed(spelt, mark):
+    return with_decimal_points(table_from_columns(["v"], [spelt], ""), mark).measurements("v").ravel().tolist()
+
+
 @pytest.mark.parametrize("block", [300, 1_000_000])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_table(form, block, tmp_path, monkeypatch):
@@ -34,10 +41,10 @@ def test_every_form_gives_the_clean_table(form, block, tmp_path, monkeypatch):
     frame = good_rows(60)
     table = read_table(write_form(frame, form, tmp_path))
     assert list(table.columns) == list(frame.columns)
-    assert [table.kind(name) for name in ("id", "ts", "vib_g", "line")] == ["number", "time", "number", "words"]
+    assert [column.role for column in assign_roles(table, {})] == ["id", "time", *["number"] * 6, "category"]
     assert table.texts("line") == frame.line.tolist()
     for name in frame.select_dtypes("number"):
-        np.testing.assert_array_equal(table.numbers(name), frame[name])
+        np.testing.assert_array_equal(table.numbers(name).ravel(), frame[name])
 
 
 @pytest.mark.parametrize(
@@ -52,30 +59,44 @@ def test_every_form_gives_the_clean_table(form, block, tmp_path, monkeypatch):
         ("1 234,5 €", ",", 1234.5),
         (",5", ",", 0.5),
         ("1,2,3", ".", np.inf),
-        ("1.5", ",", np.inf),
+        ("5.20-", ".", -5.2),
+        ("1.234,50-", ",", -1234.5),
+        ("1,200.00 CR", ".", -1200),
+        ("1,200.00 DR", ".", 1200),
+        ("(USD 7.5)", ".", -7.5),
+        ("$ (7.5)", ".", -7.5),
+        ("7,5 EUR", ",", 7.5),
+        ("Rs. 1,500", ".", 1500),
+        ("$ -", ".", 0),
+        ("\uff11\uff12", ".", 12),
+        ("TRUE", ".", 1),
+        ("1 days 00:01:00.5", ".", 86_460.5),
+        ("PT1M30S", ".", 90),
+        ("1m30s", ".", 90),
+        ("INV 1001", ".", np.inf),
     ],
 )
 def test_numbers_as_spreadsheets_show_them(cell, mark, value):
-    assert cells.parse_numbers(pa.array([cell]), mark) == value
+    assert parsed([cell], mark) == [value]
 
 
 @given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=20), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_survive_any_locale(values, marks):
     spelt = [f"{value:,}".translate({ord(","): marks[0], ord("."): marks[1]}) for value in values]
-    assert cells.parse_numbers(pa.array(spelt), marks[1]).tolist() == values
+    assert parsed(spelt, marks[1]) == values
 
 
 @pytest.mark.parametrize("text", ["a;b\n1.234;7\n2.500;8\n", 'a,b\n"1,234",7\n"2,500",8\n'])
 def test_an_ambiguous_mark_is_asked_for(read, text):
     with pytest.raises(OccError, match=r"row 2, column 'a'.* could mean .*--decimal"):
         read(text).numbers("a")
-    assert {read(text, decimal=mark).numbers("a")[0] for mark in ("point", "comma")} == {1.234, 1234}
+    assert {read(text, decimal=mark).numbers("a").ravel()[0] for mark in ("point", "comma")} == {1.234, 1234}
 
 
 def test_another_column_settles_the_mark(read):
-    assert read("a;b\n1.234;7,5\n2.500;8\n").numbers("a").tolist() == [1234, 2500]
-    assert read("a,b\n1.234,7\n2.500,8\n").numbers("a").tolist() == [1.234, 2.5]
-    assert read("weight\n1,5\n2,25\n3\n").numbers("weight").tolist() == [1.5, 2.25, 3]
+    assert read("a;b\n1.234;7,5\n2.500;8\n").numbers("a").ravel().tolist() == [1234, 2500]
+    assert read("a,b\n1.234,7\n2.500,8\n").numbers("a").ravel().tolist() == [1.234, 2.5]
+    assert read("weight\n1,5\n2,25\n3\n").numbers("weight").ravel().tolist() == [1.5, 2.25, 3]
 
 
 @pytest.mark.parametrize("row", [2, 3, 31])
@@ -105,13 +126,15 @@ def test_row_numbers_count_titles_empty_rows_and_cells_of_several_lines(read):
         ("a,b,c\n1,2,3,\n5,4,4,\n", ["a", "b", "c"]),
         (",b,c\n1,2,3\n5,4,4\n", ["column_1", "b", "c"]),
         ("1,2,3\n5,4,4\n", ["column_1", "column_2", "column_3"]),
+        ("# a b c\n1.0e+00 2.0e+00 3.0e+00\n5.0e+00 4.0e+00 4.0e+00\n", ["a", "b", "c"]),
+        ("  1  2 3\n  5  4 4\n", ["column_1", "column_2", "column_3"]),
         ("0,1,2\n1,2,3\n5,4,4\n", ["0", "1", "2"]),
         ("site,2024,2025\n1,2,3\n5,4,4\n", ["site", "2024", "2025"]),
     ],
 )
 def test_the_header_is_found(read, text, names):
     table = read(text)
-    assert {name: table.numbers(name).tolist() for name in table.columns} == dict(
+    assert {name: table.numbers(name).ravel().tolist() for name in table.columns} == dict(
         zip(names, [[1, 5], [2, 4], [3, 4]], strict=True)
     )
 
@@ -130,6 +153,8 @@ def test_the_header_is_found(read, text, names):
         ("t.jsonl", '{"a": 1}\n[1]\n', "line 2"),
         ("t.xlsx", "a,b\n1,2\n", "cannot be read as a workbook"),
         ("t.parquet", "a,b\n1,2\n", "cannot be read as Parquet"),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "t.csv.gz cannot be read"),
+        ("t.json", '[{"a": 1},\n{"a" 2}]', "line 2"),
         ("t.pdf", "%PDF", "Give a .csv"),
     ],
 )
@@ -149,11 +174,13 @@ def test_levels_have_one_spelling(read):
     table = read("n,v\n1,TRUE\n2,true\n3,2.0\n4,2\n5,Ko\u0308ln \n6,Köln\n7,N/A\n8,\n")
     levels, codes = table.levels("v")
     assert [levels[code] for code in codes] == ["true", "true", "2", "2", "Köln", "Köln", "", ""]
+    levels, codes = table.levels("v", known=["KÖLN", "1", "02"])
+    assert levels == ["KÖLN", "1", "02", ""] and codes.tolist() == [1, 1, 2, 2, 0, 0, 3, 3]
 
 
 def test_json_keys_may_come_late_and_be_nested(read):
     table = read('{"a": 1.234}\n\n{"a": "2", "m": {"b": 3}}\n', "t.jsonl")
-    np.testing.assert_array_equal([table.numbers("a"), table.numbers("m.b")], [[1.234, 2], [np.nan, 3]])
+    np.testing.assert_array_equal([table.numbers("a").ravel(), table.numbers("m.b").ravel()], [[1.234, 2], [np.nan, 3]])
 
 
 def test_parquet_columns_of_any_type_can_be_read_and_written(tmp_path):
@@ -161,6 +188,34 @@ def test_parquet_columns_of_any_type_can_be_read_and_written(tmp_path):
     pyarrow.parquet.write_table(pa.table(columns), tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet").take(np.array([0]))
     assert csv_bytes(table.columns, header=False) == b"a,\"[1, 2]\",b'\\xff',\n"
+
+
+def test_a_partitioned_folder_gives_its_keys_as_columns(tmp_path):
+    frame = good_rows(40).replace({"line": {"A": "a/b", "B": None}})
+    frame.to_parquet(tmp_path / "lake", partition_cols=["line"])
+    (tmp_path / "lake/_SUCCESS").touch()
+    table = read_table(tmp_path / "lake")
+    assert dict(zip(table.numbers("id").ravel(), table.texts("line"), strict=True)) == dict(frame.line.fillna(""))
+
+
+def test_several_files_name_the_file_of_a_fault(tmp_path):
+    for name, text in {"a": "x,y\n1,2\n3,5\n", "b": "y,x\n4,7\n6,oops\n1,2\n", "c": "x,y,z\n1,2,3\n"}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    with pytest.raises(OccError, match=r"b\.csv, row 3, column 'x'"):
+        read_table([tmp_path / "a.csv", tmp_path / "b.csv"]).numbers("x")
+    with pytest.raises(OccError, match=r"c\.csv has a column 'z'"):
+        read_table(tmp_path)
+
+
+def test_lines_of_text_stay_whole(read):
+    lines = [
+        '"Hello" she said, and left the room',
+        "GET /cart gave 200 in 35 ms",
+        "it broke, twice, at night",
+        "no news",
+    ]
+    assert read("\n".join(lines), "t.txt").texts("column_1") == lines
+    assert read("\n".join(["message", *lines]), "t.txt").texts("message") == lines
 
 
 def test_two_sheets_of_data_need_a_choice(tmp_path):
@@ -210,12 +265,21 @@ def test_roles():
         "sorted_pay": (np.sort(random.normal(50_000, 9000, count)).round(), "number"),
         "ticket": (np.cumsum(random.integers(1, 30, count)), "id"),
         "v_ref": (random.normal(3.3, 0.01, count), "number"),
+        "v_id": (random.normal(3300, 100, count).round(), "number"),
+        "salary_at_hire": (random.normal(44_000, 3000, count).round(), "number"),
+        "plz": (random.choice(["04109", "10115"], count), "category"),
+        "card": (random.integers(4 * 10**17, 5 * 10**17, count), "id"),
+        "clock": ([f"{8 + at // 60}:{at % 60:02}:00" for at in range(count)], "time"),
+        "lap": ([f"0:01:{at:02}" for at in random.integers(0, 60, count)], "number"),
+        "fee": ([f"EUR {value:.2f}" for value in random.random(count)], "number"),
+        "spectrum": (random.random((count, 3)).astype(np.float32).tolist(), "number"),
+        "printed": (list(map(str, random.random((count, 3)))), "number"),
         "machine_id": (random.integers(1, 4, count), "category"),
         "passed": (random.random(count) < 0.5, "category"),
         "comment": (documents(count), "text"),
         "unused": ([None] * count, "ignore"),
     }
-    table = table_from_frame(pd.DataFrame({name: values for name, (values, _) in expected.items()}))
+    table = as_table(pd.DataFrame({name: values for name, (values, _) in expected.items()}))
     assert {c.name: c.role for c in assign_roles(table, {})} == {name: role for name, (_, role) in expected.items()}
 
 

@@ -1,147 +1,122 @@
-"""CSV and TSV, read a block of lines at a time."""
+"""CSV and its kin, a block of lines at a time. Arrow reads regular blocks, and the csv module the rest.
+
+The separator is chosen here because DuckDB's and the csv module's guesses misread decimal commas and blank lines.
+"""
 
 import csv
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
-from pathlib import Path
-from typing import TextIO
+from itertools import chain, islice, tee
+from statistics import mode
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.csv
 
 from occ.data.tables import cells
-from occ.data.tables.layout import HEAD_ROWS, find_layout, sheet_tables
-from occ.data.tables.table import ReadOptions, Table
+from occ.data.tables.layout import HEAD_ROWS, find_header, sheet_tables
+from occ.data.tables.sources import File
+from occ.data.tables.table import FileForm, ReadOptions, Table, name_key
 from occ.errors import OccError
 
 BLOCK_CHARACTERS = 8_000_000
 MAX_CELL_CHARACTERS = 20_000_000
+NO_SEPARATOR = ""
 
 
-def decode_with(first_bytes: bytes, encoding: str | None) -> str:
-    """Unicode announces itself. Code pages do not, and a wrong guess would change levels in silence."""
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise OccError(f"Unknown encoding {encoding!r}. Use a name such as cp1252 or shift_jis.") from None
-    return encoding or json.detect_encoding(first_bytes)
+def _reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
+    if separator == " ":  # any run of white space; numpy.savetxt puts "# " before the names
+        lines = (" ".join(line.removeprefix("# ").split()) for line in lines)
+    return csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True, **dialect)
 
 
-@contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    with path.open("rb") as raw:
-        codec = decode_with(raw.read(4), encoding)
-    try:
-        with path.open(encoding=codec) as stream:
-            yield stream
-    except UnicodeError:
-        raise OccError(
-            f"{path} is not {codec} text. Name its encoding, such as --encoding cp1252 for a Western "
-            "European Windows file, or save it as 'CSV UTF-8'."
-        ) from None
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells."""
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
-    if declared:
+def _separator(lines: list[str], usual: FileForm) -> str:
+    """The one that splits the most lines into the same number of cells."""
+    if declared := re.match(r'"?sep=(.)"?\s*$', "".join(lines[:1])):
         return declared[1]
+    lines = [line for line in lines if line.strip()]
 
     def agreement(separator: str) -> float:
-        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
-        width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(1, 0))
-        # One column of decimal commas splits evenly too, except for its name.
-        numbers_only = all(re.match(cells.NUMBER[","], line.strip()) for line in lines[1:] if line.strip())
-        return 0 if width == 1 or (numbers_only and len(rows[0]) == 1) else count / len(rows)
+        rows = list(_reader(lines, separator))
+        body = rows[len(rows) // 3 :] or [[]]
+        width, count = max(Counter(map(len, body)).items(), key=lambda pair: pair[::-1])
+        share, is_named = count / len(body), not any(map(cells.is_value, rows[0])) and len(rows[0]) == width
+        if width < 2 or (len(rows[0]) == 1 and all(cells.is_value(line.strip()) for line in lines[1:])):
+            return 0  # one column of decimal commas splits evenly too, except for its name
+        if len(usual.names) == 1 and name_key(usual.names[0]) not in map(name_key, chain(*rows[:20])):
+            return 0
+        if separator == " ":  # so do sentences of one length, but few of their words are numbers
+            values = sum(map(cells.is_value, body[-1])) / width
+            return 0.5 * (share > 0.9 and (values >= 0.5 or (is_named and values > 0)))
+        # Commas must do clearly better, because they also appear inside numbers.
+        return share * (0.9 if separator == "," else 1) * (share >= (0.5 if len(rows[0]) == width else 0.75))
 
-    # Commas come last, and must do clearly better, because they also appear inside numbers.
-    shares = {separator: agreement(separator) for separator in "\t;|,"}
-    shares[","] *= 0.9
-    best = max(shares, key=lambda separator: shares[separator])
-    return best if shares[best] > 0.3 else "\t"
+    shares = {separator: agreement(separator) for separator in "\t;|, "} if lines else {}
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else NO_SEPARATOR
 
 
-def _regular_block(lines: list[str], separator: str, width: int) -> list[pa.Array] | None:
-    """Arrow's fast reading, if every line is one whole row."""
-    text = "".join(lines)
-    if '"' in text and (text.count('"') % 2 or f'{separator} "' in text):
-        return None
-    names = [str(at) for at in range(width)]
-    data = text.encode()
+def _rows(lines: list[str], stream: Iterable[str], separator: str, where: str, row: int) -> list[list[str]]:
+    """A quoted cell may run on past the lines, into the stream."""
+    (source, drawn), rows = tee(chain(lines, stream)), []
+    reader = _reader(source, separator, strict=True)
     try:
-        block = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return [column.combine_chunks() for column in block.columns] if len(block) == len(lines) else None
+        while reader.line_num < len(lines):
+            rows.append(next(reader))
+    except csv.Error as error:
+        if separator in ("\t", NO_SEPARATOR):  # such files often quote nothing, and then the marks are text
+            return list(_reader(islice(drawn, max(reader.line_num, len(lines))), separator, quoting=csv.QUOTE_NONE))
+        raise OccError(f"{where}, row {row + len(rows)}: a quotation mark is unpaired ({error}). Correct it.") from None
+    return rows
 
 
-def _blocks(stream: TextIO, separator: str, width: int, named: int, row: int, source: str) -> Iterator[list[pa.Array]]:
+def _blocks(stream: TextIO, separator: str, width: int, needed: int, row: int, source: str) -> Iterator[Sequence]:
+    names = list(map(str, range(width)))
     while lines := stream.readlines(BLOCK_CHARACTERS):
-        block = _regular_block(lines, separator, width)
-        if block is None:
-            # A quoted cell may run on past the block, so the reader can draw more lines.
-            reader = csv.reader(chain(lines, stream), delimiter=separator, skipinitialspace=True, strict=True)
-            rows: list[list[str]] = []
-            while reader.line_num < len(lines):
-                where = f"{source}, row {row + len(rows)}"
-                try:
-                    rows.append(_padded(next(reader), width, named, where))
-                except csv.Error as error:
-                    raise OccError(f"{where}: a quotation mark is unpaired ({error}). Correct it.") from None
-            block = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+        text, block = "".join(lines).encode(), []
+        if separator.strip(" ") and text.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in text:
+            with suppress(pa.ArrowInvalid):
+                block = pyarrow.csv.read_csv(
+                    pa.py_buffer(text),
+                    pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+                    pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                ).columns
+        if not block or len(block[0]) != len(lines):
+            rows = [
+                found if "".join(found).strip("` ") else [] for found in _rows(lines, stream, separator, source, row)
+            ]
+            for at, found in enumerate(rows, row):
+                if 0 < len(found) < needed or "".join(found[width:]).strip():
+                    raise OccError(
+                        f"{source}, row {at} has {len(found)} cells where the table has {needed} columns. "
+                        "Correct or remove the row; a cell that holds the separator needs quotation marks."
+                    )
+            block = list(zip(*((found + [""] * width)[:width] for found in rows), strict=True))
         row += len(block[0])
         yield block
 
 
-def _padded(row: list[str], width: int, named: int, where: str) -> list[str]:
-    if not "".join(row).strip() or row[0].strip() == "```":
-        return [""] * width
-    if len(row) < named or "".join(row[width:]).strip():
-        raise OccError(
-            f"{where} has {len(row)} cells where the table has {named} columns. "
-            "Correct or remove the row; a cell that holds the separator needs quotation marks."
-        )
-    return (row + [""] * width)[:width]
-
-
-def read_delimited(path: Path, options: ReadOptions) -> Iterator[Table]:
+def read_delimited(file: File, options: ReadOptions) -> Iterator[Table]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    source = str(path)
-    with open_text(path, options.encoding) as stream:
-        try:
-            separator = _separator(list(islice(stream, HEAD_ROWS)))
-            stream.seek(0)
-            rows = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-            head = list(islice(rows, HEAD_ROWS))
-        except csv.Error as error:
-            raise OccError(f"{path} cannot be read as CSV ({error}). Export the table again.") from None
-        layout = find_layout([[] if row[:1] == ["sep="] else row for row in head], source)
-        # Cells beyond the usual width mean a separator inside a value, which would shift the columns.
-        widths = Counter(len(row) for row in head[layout.skipped :] if "".join(row).strip())
-        usual = max(widths, key=lambda width: widths[width], default=0)
-        named = max((at for at, name in enumerate(layout.header, 1) if name), default=usual)
-        header_width = max(map(len, head[: layout.skipped]), default=usual) if any(layout.header) else usual
-        width = max(named, min(usual, header_width))
-        layout = replace(layout, header=layout.header[:width])
-        stream.seek(0)
-        for _ in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), layout.skipped):
-            pass
-        blocks = _blocks(stream, separator, width, named, layout.skipped + 1, source)
-        for table in sheet_tables(layout, blocks, source):
-            # An unquoted 1.234 between commas is a program's decimal point; anything else needs evidence.
-            plain = (separator == "," or width == 1) and not any(map(_has_comma_number, table.columns.values()))
-            yield table if plain else replace(table, decimal=None)
-
-
-def _has_comma_number(column: pa.Array) -> bool:
-    return bool(cells.matches(column, r"^\s*-?[0-9]{1,3},[0-9]{3}\s*$").any())
+    with file.open_text(options) as stream:
+        lines = list(islice(stream, HEAD_ROWS))
+        separator = _separator(lines, options.usual)
+        head = _rows(lines, stream, separator, file.name, 1)
+    header, skipped, notes = find_header(head, file.name, options.usual)
+    # Cells beyond the header's width mean a separator inside a value, which would shift the columns.
+    usual = mode([len(row) for row in head[skipped:] if any(row)] or [len(header)])
+    needed = max((at for at, name in enumerate(header, 1) if name), default=usual)
+    width = max(needed, min(usual, max(map(len, head[:skipped]), default=usual)))
+    with file.open_text(options) as stream:
+        list(islice(_reader(stream, separator), skipped))
+        blocks = _blocks(stream, separator, width, needed, skipped + 1, file.name)
+        for table in sheet_tables(header[:width], skipped, blocks, file.name):
+            yield replace(
+                table,
+                form=FileForm(separator=separator, is_lines=file.suffix in (".txt", ".log", "")),
+                notes=(*notes, *table.notes),
+            )
+            notes = []

@@ -38,6 +38,7 @@ class Auto(Detector):
     that cost most on wide rows.
     """
 
+    revision = 1
     collapses_copies = True
     sublinear_counts = True
     row_limit = 4_000_000

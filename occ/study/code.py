@@ -1,0 +1,57 @@
+"""A digest of the code behind an outside detector, so that a change to it changes its units' keys."""
+
+import ast
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+
+from occ.seeds import digest
+
+_distributions = cache(packages_distributions)
+
+
+def _source_file(module: str) -> Path | None:
+    """Found without importing, since an import may be slow or optional."""
+    top, *inner = module.split(".")
+    if top == "__main__" or not top or (spec := importlib.util.find_spec(top)) is None:
+        return None
+    places = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
+    files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
+    return next((file for file in files or [Path(spec.origin or "")] if file.suffix == ".py" and file.is_file()), None)
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
+            home = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (home, *(f"{home}.{alias.name}" for alias in node.names))
+
+
+def code_digest(*modules: str) -> str:
+    """Covers the source of the modules' own packages and of uninstalled code, as far as imports lead.
+
+    Any other library that they import counts by its version. occ's own detectors count by their `revision`.
+    """
+    own = {module.partition(".")[0] for module in modules} - {"occ"}
+    facts, seen, waiting = {}, set(), list(modules)
+    while waiting:
+        module = waiting.pop()
+        top = module.partition(".")[0]
+        if module in seen or top in sys.stdlib_module_names or (top == "occ" and module not in modules):
+            continue
+        seen.add(module)
+        file = _source_file(module)
+        is_installed = file is None or bool({"site-packages", "dist-packages"} & set(file.parts))
+        if is_installed and top not in facts:
+            facts[top] = " ".join(map(version, sorted(set(_distributions().get(top, ())))))
+        if file and (top in own or top == "occ" or not is_installed):
+            facts[f"{module}.py"] = hashlib.sha256(file.read_bytes()).hexdigest()
+            waiting += _imports(module, file)
+    return digest(facts)
