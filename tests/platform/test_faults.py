@@ -1,5 +1,6 @@
 """Each fault hits real processes. No finished work may be lost, and the end must be that of an undisturbed run."""
 
+import os
 import shlex
 import signal
 import subprocess
@@ -53,6 +54,33 @@ def test_a_unit_over_its_limit_fails_alone(lab, undisturbed, order, limit):
     lab.occ("run", lab.spec)
     assert kept and kept.items() <= lab.units().items()
     pd.testing.assert_frame_equal(lab.results(), undisturbed, check_exact=True)
+
+
+def test_ctrl_c_mid_unit(lab):
+    with lab.sabotage("hang"):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        run = lab.launch([*lab.command, "run", lab.spec, "--jobs", "1"], start_new_session=True, **pipes)
+        [worker] = lab.hanging_workers()
+        os.killpg(run.pid, signal.SIGINT)  # a terminal tells the whole group
+        assert lab.finish(run, code=1).stderr.split()[-1] == "Aborted!"
+        assert not is_alive(worker)
+
+
+@pytest.mark.parametrize("daemon", [False, True], ids=["no main guard", "daemonic, like a Celery task"])
+def test_units_run_from_a_plain_script_on_one_thread_and_print_to_stderr(new_lab, daemon):
+    (new_lab.folder / "script.py").write_text(
+        "import multiprocessing\n"
+        "from occ.study.run import run_units\n"
+        "from occ.study.spec import load_spec\n"
+        "from occ.workflows.studies import start_study\n"
+        f"multiprocessing.current_process().daemon = {daemon}\n"
+        f"print(run_units(start_study(load_spec({str(new_lab.spec)!r}), print), jobs=1).computed)"
+    )
+    new_lab.environment |= {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    with new_lab.sabotage("chatter"):
+        script = new_lab.launch([sys.executable, "script.py"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        done = new_lab.finish(script)
+    assert done.stdout == f"{UNITS}\n" and set(done.stderr.splitlines()) == {"threads: 1"}
 
 
 def test_a_full_disk(lab, undisturbed):

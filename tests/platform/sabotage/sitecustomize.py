@@ -3,6 +3,7 @@
 The orders are files in the folder that SABOTAGE names. They affect the detector knn, on the wine data only.
 """
 
+import ctypes
 import itertools
 import os
 import signal
@@ -15,6 +16,8 @@ WINE_COLUMNS = 13
 
 
 def sabotage_knn():
+    from threadpoolctl import threadpool_info
+
     from occ.detectors import KNN
 
     honest = KNN._scores_together
@@ -28,7 +31,9 @@ def sabotage_knn():
             time.sleep(0.05)
         if (ORDERS / "hog").exists():
             held = b"x" * 1_500_000_000
-            time.sleep(len(held))
+            ctypes.PyDLL(None).sleep(len(held))  # like compiled code, it lets no other thread of Python run
+        if (ORDERS / "chatter").exists():
+            os.write(1, f"threads: {max(pool['num_threads'] for pool in threadpool_info())}\n".encode())
         if (ORDERS / "raise").exists():
             raise RuntimeError("broken on purpose")
         return honest(models, queries) * (-1 if (ORDERS / "worse").exists() else 1)
