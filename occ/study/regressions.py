@@ -1,8 +1,8 @@
 """Tells a real loss of accuracy from noise, by comparing results with a baseline split by split."""
 
+import warnings
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -31,18 +31,10 @@ def paired(results: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
     return results.merge(before, on=identity)
 
 
-def _p_value(drops: np.ndarray) -> float:
-    """Of a one-sided paired t-test."""
-    if len(drops) < 2:
-        return 1.0
-    error = max(drops.std(ddof=1), ROUNDING) / np.sqrt(len(drops))
-    return float(stats.t.sf(drops.mean() / error, len(drops) - 1))
-
-
 def find_regressions(results: pd.DataFrame, baseline: pd.DataFrame) -> list[Regression]:
     """A detector regresses on a dataset if it no longer gives a result, or if its mean ROC AUC falls.
 
-    The fall must pass LEAST_DROP and a paired test over splits, with Bonferroni's correction for the
+    The fall must pass LEAST_DROP and a paired t-test over splits, with Bonferroni's correction for the
     number of (detector, dataset) pairs that changed at all.
     """
     found, changed = [], {}
@@ -54,9 +46,10 @@ def find_regressions(results: pd.DataFrame, baseline: pd.DataFrame) -> list[Regr
             # Criteria share a split's test rows, so together they are one observation.
             changed[detector, dataset] = rows.groupby(["scenario", "task", "repeat"])[["before", "roc_auc"]].mean()
     for (detector, dataset), splits in changed.items():
-        drops = (splits["before"] - splits["roc_auc"]).to_numpy()
-        is_significant = _p_value(drops) < FALSE_ALARM_RATE / len(changed)
-        if drops.mean() > (LEAST_DROP if is_significant else BLATANT_DROP):
+        drops = splits["before"] - splits["roc_auc"]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # equal drops give 0, and one gives NaN
+            p_value = stats.ttest_rel(splits["before"], splits["roc_auc"], alternative="greater").pvalue
+        if drops.mean() > (LEAST_DROP if p_value < FALSE_ALARM_RATE / len(changed) else BLATANT_DROP):
             evidence = f"ROC AUC fell from {splits['before'].mean():.3f} to {splits['roc_auc'].mean():.3f}"
             found.append(Regression(detector, dataset, f"{evidence} over {len(drops)} splits"))
     return found

@@ -35,6 +35,7 @@ def test_a_fall_is_found_amid_noise_and_a_rise_is_not():
     assert [(found.detector, found.dataset) for found in find_regressions(tonight, baseline)] == [("b", "3")]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("repeats", "drop", "count"), [(10, 0.005, 0), (10, 0.02, 40), (1, 0.1, 0), (1, 0.3, 40)])
 def test_a_steady_fall_must_be_large_enough(repeats, drop, count):
     baseline = results(np.random.default_rng(2), repeats)
