@@ -2,6 +2,8 @@
 
 Airflow's tasks leave their process group and outlive their parents, so processes are found by a mark in their
 environment. That also finds those left by a supervisor that was killed.
+
+supervisord leaves such processes running: see test_a_service_that_keeps_dying_is_given_up.
 """
 
 import contextlib

@@ -1,15 +1,18 @@
-"""Runs units in worker processes. A unit that crashes, hangs or takes too much memory fails alone."""
+"""Runs units in worker processes. A unit that crashes, hangs or takes too much memory fails alone.
+
+Pebble limits no memory and cannot start in a daemonic process: see "hog" and "daemonic" in test_faults.py.
+"""
 
 import contextlib
 import json
 import os
-import selectors
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +41,8 @@ class Tally:
 
 
 class _Worker:
-    def __init__(self, spec: StudySpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: StudySpec, queue: deque[Unit]) -> None:
+        self.spec, self.queue = spec, queue
         # One thread each: results then do not depend on the number of jobs. Its own session keeps Ctrl-C away.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "occ.study.worker"],
@@ -52,7 +55,6 @@ class _Worker:
         assert self.process.stdin and self.process.stdout
         self.requests, self.answers = self.process.stdin, self.process.stdout
         self.unit: Unit | None = None
-        self.queue: deque[Unit] = deque()
         self.send(spec.model_dump())
 
     def send(self, message: dict[str, Any]) -> None:
@@ -70,6 +72,10 @@ class _Worker:
                 return f"It took over {self.spec.unit_gigabytes:g} GB. Raise unit_gigabytes if that is expected."
         return None
 
+    def death(self) -> str:
+        code = self.process.wait()
+        return f"Its process {'was killed, perhaps for lack of memory' if code == -9 else f'ended with {code}'}."
+
     def stop(self) -> None:
         self.process.kill()
         with contextlib.suppress(BrokenPipeError):
@@ -84,16 +90,9 @@ def compute_units(
     for unit in units.to_dict("records"):
         groups.setdefault(unit["split"], deque()).append(unit)
     splits = sorted(groups.values(), key=lambda group: sum(unit["cost"] for unit in group))
-    workers: list[_Worker] = []
-    selector = selectors.DefaultSelector()
-
-    def hire() -> _Worker:
-        workers.append(_Worker(spec))
-        selector.register(workers[-1].answers, selectors.EVENT_READ, workers[-1])
-        return workers[-1]
+    workers = [_Worker(spec, deque()) for _ in range(min(jobs or cpu_count(), len(units)))]
 
     def dismiss(worker: _Worker) -> None:
-        selector.unregister(worker.answers)
         workers.remove(worker)
         worker.stop()
 
@@ -107,35 +106,27 @@ def compute_units(
         worker.send(worker.unit | {"path": str(path_of(worker.unit["key"]))})
 
     try:
-        for _ in range(min(jobs or cpu_count(), len(units))):
-            hire()
         while workers:
-            answered = [key.data for key, _ in selector.select(WATCH_SECONDS)]
+            answered = wait([worker.answers.fileno() for worker in workers], WATCH_SECONDS)
             for worker in list(workers):
-                unit = worker.unit
-                if worker in answered and (line := worker.answers.readline()):
+                unit, has_answered = worker.unit, worker.answers.fileno() in answered
+                if has_answered and (line := worker.answers.readline()):
                     answer = json.loads(line)
                     if "fatal" in answer:
                         raise OccError(f"{answer['fatal']} Free some space and run again; finished work is kept.")
                     assign(worker)
                     if unit is not None:
                         yield unit, answer.get("failure")
-                elif reason := (_death(worker) if worker in answered else worker.overrun()):
+                elif reason := (worker.death() if has_answered else worker.overrun()):
                     if unit is None:
                         raise OccError(f"A worker could not start. {reason} Check the installation.")
                     dismiss(worker)
                     if splits or worker.queue:
-                        hire().queue = worker.queue
+                        workers.append(_Worker(spec, worker.queue))
                     yield unit, reason
     finally:
-        for worker in list(workers):
-            dismiss(worker)
-        selector.close()
-
-
-def _death(worker: _Worker) -> str:
-    code = worker.process.wait()
-    return "Its process was killed, perhaps for lack of memory." if code == -9 else f"Its process ended with {code}."
+        for worker in workers:
+            worker.stop()
 
 
 def run_units(

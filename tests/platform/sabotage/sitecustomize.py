@@ -5,6 +5,7 @@ The orders are files in the folder that SABOTAGE names. They affect the detector
 
 import ctypes
 import itertools
+import operator
 import os
 import signal
 import sys
@@ -30,8 +31,8 @@ def sabotage_knn():
         while (ORDERS / "hang").exists():
             time.sleep(0.05)
         if (ORDERS / "hog").exists():
-            held = b"x" * 1_500_000_000
-            ctypes.PyDLL(None).sleep(len(held))  # like compiled code, it lets no other thread of Python run
+            # All in one call, which like compiled code lets no other thread of the worker run.
+            list(map(operator.call, [b"x".__mul__, ctypes.PyDLL(None).sleep], [1_500_000_000, 600]))
         if (ORDERS / "chatter").exists():
             os.write(1, f"threads: {max(pool['num_threads'] for pool in threadpool_info())}\n".encode())
         if (ORDERS / "raise").exists():
