@@ -1,11 +1,11 @@
-"""The first screen: the three questions of Marques et al. 2023, answered in words, and the leader of each view."""
+"""The first screen: the three questions of Marques et al. 2023, answered in words, and the leader of each scenario."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
 from occ.report import wording
-from occ.report.blocks import WHOLE, Table
+from occ.report.blocks import WHOLE, TableBlock
 from occ.report.findings import ALL_PAIRS, Comparison, Findings
 from occ.report.wording import listed, tuning
 from occ.study.results import ENSEMBLES
@@ -73,22 +73,22 @@ def _ensemble_answer(found: Findings) -> Answer:
     return Answer(question, short, [*sentences, wording.omissions(ensembles.comparison)], wording.pair_in_short(test))
 
 
-def answers_each_view(by_view: list[Findings]) -> bool:
+def is_untuned_text(findings: list[Findings]) -> bool:
     """A study in the manner of Park 2022 tunes nothing, and asks only which detector suits which scenario."""
-    return all(found.view.is_text and found.criteria is None for found in by_view)
+    return all(found.scenario.is_text and found.criteria is None for found in findings)
 
 
-def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
-    """What the answers rest on, and the answers. They use the first view that has results."""
-    ready = [found for found in by_view if found.has_results]
+def answers(findings: list[Findings]) -> tuple[str, list[Answer]]:
+    """What the answers rest on, and the answers. They use the first scenario that has results."""
+    ready = [found for found in findings if found.has_results]
     if not ready:
         return "", []
     first = ready[0]
-    if answers_each_view(by_view):
+    if is_untuned_text(findings):
         return "By ROC AUC, in each of the text scenarios.", [
-            _detector_answer(found, f"{found.view.title}: which detector is best?") for found in ready
+            _detector_answer(found, f"{found.scenario.title}: which detector is best?") for found in ready
         ]
-    basis = f"By ROC AUC on {first.view.title}. {first.view.description}"
+    basis = f"By ROC AUC on {first.scenario.title}. {first.scenario.description}"
     return basis, [
         _detector_answer(first, "Which detector is best?"),
         _criterion_answer(first),
@@ -96,14 +96,14 @@ def answers(by_view: list[Findings]) -> tuple[str, list[Answer]]:
     ]
 
 
-def leader_table(by_view: list[Findings]) -> Table:
+def leader_table(findings: list[Findings]) -> TableBlock:
     rows = {}
-    for found in by_view:
+    for found in findings:
         comparison = found.detectors[found.headline]
         if comparison is None:
-            rows[found.view.title] = {"datasets": 0, "criterion": "", "first in rank": "no results"}
+            rows[found.scenario.title] = {"datasets": 0, "criterion": "", "first in rank": "no results"}
             continue
-        rows[found.view.title] = {
+        rows[found.scenario.title] = {
             "datasets": len(comparison.scores),
             "criterion": found.headline,
             "first in rank": _leaders(comparison),
@@ -112,10 +112,10 @@ def leader_table(by_view: list[Findings]) -> Table:
         }
     values = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="scenario"))
     note = "Where label-free criteria are compared, each scenario is shown under its best one."
-    return Table(
+    return TableBlock(
         "leaders",
         "The leading detector in each scenario",
         values,
         column_formats={"datasets": WHOLE},
-        note=note if any(found.criteria for found in by_view) else "",
+        note=note if any(found.criteria for found in findings) else "",
     )

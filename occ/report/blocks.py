@@ -33,7 +33,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     """`styles` (CSS classes), `marks` and `hints` cover any of the cells of `values`, by label.
 
     A mark follows the value, or stands in for one that is absent. A hint shows when the pointer rests on the cell.
@@ -96,13 +96,13 @@ class Tabs:
     panes: Mapping[str, Sequence["Block"]]
 
 
-Block: TypeAlias = Text | Figure | Table | Section | Tabs
+Block: TypeAlias = Text | Figure | TableBlock | Section | Tabs
 
 
-def exhibits(blocks: Sequence[Block]) -> Iterator[Figure | Table]:
+def exhibits(blocks: Sequence[Block]) -> Iterator[Figure | TableBlock]:
     """Every table and figure, however deep."""
     for block in blocks:
-        if isinstance(block, Figure | Table):
+        if isinstance(block, Figure | TableBlock):
             yield block
         elif isinstance(block, Section):
             yield from exhibits(block.blocks)

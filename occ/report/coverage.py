@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from occ.report.blocks import WHOLE, Block, Table, Text
-from occ.report.views import GAPS
+from occ.report.blocks import WHOLE, Block, TableBlock, Text
+from occ.report.scenario_results import GAPS
 from occ.report.wording import counted, listed
 from occ.study.results import stale_note
 
@@ -41,7 +41,7 @@ def coverage_blocks(results: pd.DataFrame, study_name: str) -> list[Block]:
     counts = counts.reindex(columns=["ok", *GAPS, *counts.columns.intersection(["undefined"])], fill_value=0)
     note = "A result is one detector under one criterion on one split."
     lacking = results[["detector", "criterion", "dataset", "reason"]].assign(status=statuses)[statuses != "ok"]
-    tally = Table("coverage", "Results by detector and status", counts, WHOLE, note=note, folded=lacking.empty)
+    tally = TableBlock("coverage", "Results by detector and status", counts, WHOLE, note=note, folded=lacking.empty)
     if lacking.empty:
         return [Text("Nothing is missing, skipped or failed."), tally]
 
@@ -62,4 +62,4 @@ def coverage_blocks(results: pd.DataFrame, study_name: str) -> list[Block]:
     reasons = pd.DataFrame(rows, columns=["status", "results", "reason", "where"]).set_index("status")
     note = f"These are {len(rows)} of {len(order):,} reasons. " if len(order) > len(rows) else ""
     note += f"The command 'occ results {study_name}' lists every result with its status."
-    return [Table("gaps", "Why results are lacking", reasons, WHOLE, note=note), tally]
+    return [TableBlock("gaps", "Why results are lacking", reasons, WHOLE, note=note), tally]

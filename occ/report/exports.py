@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 
 from occ.data.tables import csv_bytes
-from occ.report.blocks import Cell, Figure, Table
+from occ.report.blocks import Cell, Figure, TableBlock
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -32,7 +32,7 @@ def _latex_cell(cell: Cell) -> str:
     return rf"\textbf{{{text}}}" if "strong" in cell.style else text
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: TableBlock) -> str:
     """The cells as shown, in a table that needs the booktabs package."""
     alignment = "l" + "".join("l" if words else "r" for words in table.holds_words)
     body = [" & ".join([latex_text(label), *map(_latex_cell, cells)]) + r" \\" for label, cells in table.rows]
@@ -52,7 +52,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_csv(table: Table) -> bytes:
+def as_csv(table: TableBlock) -> bytes:
     """The values to six decimals or significant digits. A cell without one is empty."""
     columns = [[str(label) for label in table.values.index]]
     for column in table.values.to_numpy(object).T:
@@ -68,7 +68,7 @@ def _number(value: float | None) -> str:
     return f"{value:.6g}" if abs(value) < 1 else f"{value:.6f}".rstrip("0").removesuffix(".")
 
 
-def exported_files(exhibit: Figure | Table) -> dict[str, bytes]:
+def exported_files(exhibit: Figure | TableBlock) -> dict[str, bytes]:
     if isinstance(exhibit, Figure):
         return {f"{exhibit.name}.svg": exhibit.svg.encode()}
     return {f"{exhibit.name}.csv": as_csv(exhibit), f"{exhibit.name}.tex": as_latex(exhibit).encode()}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from occ.report.views import CRITERIA, METHOD, View, by_source, single_detectors
+from occ.report.scenario_results import CRITERIA, METHOD, ScenarioResults, by_source, single_detectors
 from occ.stats import PairTest, Ranking, rank_methods, wilcoxon
 from occ.study.results import ENSEMBLES
 from occ.study.spec import StudySpec
@@ -128,9 +128,9 @@ def _ensemble_findings(cells: pd.DataFrame, measure: str) -> EnsembleFindings | 
 
 @dataclass(frozen=True)
 class Findings:
-    """What one view shows about one measure, by criterion, and under ALL_PAIRS where detectors have their own."""
+    """What one scenario shows about one measure, by criterion, and under ALL_PAIRS where detectors have their own."""
 
-    view: View
+    scenario: ScenarioResults
     measure: str
     detectors: dict[str, Comparison | None]
     criteria: CriteriaFindings | None
@@ -151,22 +151,22 @@ class Findings:
 
     def cells(self, criterion: str) -> pd.DataFrame:
         """Ensembles included, where the measure applies to them."""
-        cells = single_detectors(self.view.cells) if self.measure == "mcc" else self.view.cells
+        cells = single_detectors(self.scenario.cells) if self.measure == "mcc" else self.scenario.cells
         return cells if criterion == ALL_PAIRS else cells[cells["criterion"] == criterion]
 
     def file_name(self, *parts: str) -> str:
-        return "-".join([self.view.key, self.measure, *parts]).replace(" ", "_")
+        return "-".join([self.scenario.key, self.measure, *parts]).replace(" ", "_")
 
 
-def findings_of(spec: StudySpec, view: View, measure: str) -> Findings:
-    singles = single_detectors(view.cells)
+def findings_of(spec: StudySpec, scenario: ScenarioResults, measure: str) -> Findings:
+    singles = single_detectors(scenario.cells)
     detectors = {}
-    if len(singles[METHOD].drop_duplicates()) < singles["detector"].nunique() * len(view.criteria):
+    if len(singles[METHOD].drop_duplicates()) < singles["detector"].nunique() * len(scenario.criteria):
         detectors[ALL_PAIRS] = compare(singles, measure, as_pairs=True)
     members = [*ENSEMBLES, *(entry.name for entry in spec.detectors if entry.in_ensembles)]
-    fused, ensembles = view.cells[view.cells["detector"].isin(members)], {}
-    for criterion in view.criteria:
+    fused, ensembles = scenario.cells[scenario.cells["detector"].isin(members)], {}
+    for criterion in scenario.criteria:
         detectors[criterion] = compare(singles[singles["criterion"] == criterion], measure)
         if found := _ensemble_findings(fused[fused["criterion"] == criterion], measure):
             ensembles[criterion] = found
-    return Findings(view, measure, detectors, _criteria_findings(view.cells, measure), ensembles)
+    return Findings(scenario, measure, detectors, _criteria_findings(scenario.cells, measure), ensembles)

@@ -5,32 +5,32 @@ from typing import Any
 
 import pandas as pd
 
-from occ.report.answers import answers, answers_each_view, leader_table
+from occ.report.answers import answers, is_untuned_text, leader_table
 from occ.report.blocks import Block, Tabs, Text, exhibits
 from occ.report.coverage import coverage_blocks, status_line
 from occ.report.exports import exported_files
 from occ.report.findings import Findings, findings_of
 from occ.report.published import CITATIONS
 from occ.report.scenario import measure_page
+from occ.report.scenario_results import ScenarioResults, single_detectors, split_by_scenario, task_cells
 from occ.report.text import text_sections
 from occ.report.trend import trend_blocks
-from occ.report.views import View, single_detectors, task_cells, views_of
 from occ.report.wording import LEVEL, MEASURE_NAMES, counted
 from occ.study.spec import StudySpec
 from occ.study.store import MEASURES, Study
 
 
-def _view_page(spec: StudySpec, view: View, by_roc_auc: Findings) -> list[Block]:
-    tasks, datasets = view.cells["task_number"].nunique(), view.cells["source"].nunique()
-    intro = Text(f"{view.description} This study has {counted(tasks, 'task')} on {counted(datasets, 'dataset')}.")
-    if view.cells[MEASURES].isna().all(axis=None):
+def _scenario_page(spec: StudySpec, scenario: ScenarioResults, by_roc_auc: Findings) -> list[Block]:
+    tasks, datasets = scenario.cells["task_number"].nunique(), scenario.cells["source"].nunique()
+    intro = Text(f"{scenario.description} This study has {counted(tasks, 'task')} on {counted(datasets, 'dataset')}.")
+    if scenario.cells[MEASURES].isna().all(axis=None):
         return [intro, Text("None of them has a result. The reasons are under Coverage.", "warning")]
-    found = [by_roc_auc, *(findings_of(spec, view, measure) for measure in MEASURES[1:])]
+    found = [by_roc_auc, *(findings_of(spec, scenario, measure) for measure in MEASURES[1:])]
     return [intro, Tabs("Measure", {MEASURE_NAMES[each.measure]: measure_page(spec, each) for each in found})]
 
 
-def _facts(study: Study, views: list[View]) -> list[str]:
-    splits, cells = study.units.drop_duplicates("split"), single_detectors(pd.concat(view.cells for view in views))
+def _facts(study: Study, scenarios: list[ScenarioResults]) -> list[str]:
+    splits, cells = study.units.drop_duplicates("split"), single_detectors(pd.concat(each.cells for each in scenarios))
     return [
         counted(cells["source"].nunique(), "dataset"),
         counted(int((splits["repeat"] == 0).sum()), "task"),
@@ -45,16 +45,16 @@ def compose(
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the template shows, and the exported files by name."""
     spec, cells = study.spec, task_cells(results)
-    views = views_of(spec, cells)
-    by_view = [findings_of(spec, view, "roc_auc") for view in views]
+    scenarios = split_by_scenario(spec, cells)
+    findings = [findings_of(spec, scenario, "roc_auc") for scenario in scenarios]
     pages = {}
-    for found in by_view:
-        view = found.view
-        pages[view.title] = _view_page(spec, view, found)
-        if view.is_text:
-            pages[view.title] += text_sections(spec, view, cells, distances.get(view.key, {}))
-    basis, answered = answers(by_view)
-    overview = [leader_table(by_view)] if answered and len(views) > 1 and not answers_each_view(by_view) else []
+    for found in findings:
+        scenario = found.scenario
+        pages[scenario.title] = _scenario_page(spec, scenario, found)
+        if scenario.is_text:
+            pages[scenario.title] += text_sections(spec, scenario, cells, distances.get(scenario.key, {}))
+    basis, answered = answers(findings)
+    overview = [leader_table(findings)] if answered and len(findings) > 1 and not is_untuned_text(findings) else []
     chapters: dict[str, list[Block]] = {}
     if nights is not None and len(nights):
         chapters["Nights"] = trend_blocks(nights)
@@ -65,13 +65,13 @@ def compose(
         files |= exported_files(exhibit)
     context = {
         "study": study,
-        "facts": _facts(study, views),
+        "facts": _facts(study, scenarios),
         "status": status_line(results),
         "basis": basis,
         "answers": answered,
         "overview": overview,
         "chapters": chapters,
-        "opening": next((found for found in by_view if found.has_results), by_view[0]),
+        "opening": next((found for found in findings if found.has_results), findings[0]),
         "citations": CITATIONS.values(),
         "level": LEVEL,
     }

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from occ.data.catalogue import catalogue
-from occ.report.blocks import WHOLE, Block, Table, Text, styled
+from occ.report.blocks import WHOLE, Block, TableBlock, Text, styled
 from occ.report.findings import Findings, method_scores
-from occ.report.views import gaps_by
+from occ.report.scenario_results import gaps_by
 from occ.report.wording import MEASURE_NAMES, counted, listed, signed, tuning
 from occ.study.results import ENSEMBLES
 from occ.study.spec import StudySpec, load_spec
@@ -86,7 +86,7 @@ def _summary_blocks(name: str, what: str, summary: pd.DataFrame, marks: pd.DataF
     note = "Both means are over the same datasets."
     if starred.any(axis=None):
         note += " * Some of their tasks or repeats have no result here."
-    table = Table(
+    table = TableBlock(
         name,
         f"Means beside the published ones: {what}",
         summary,
@@ -106,10 +106,10 @@ def _credit(figures: pd.DataFrame) -> Text:
 
 def published_blocks(spec: StudySpec, found: Findings, criterion: str) -> list[Block]:
     """Empty where the papers have nothing on these datasets, as for the subsets of tasks in Types IV and V."""
-    figures, view, cells = published_figures(), found.view, found.cells(criterion)
-    figures = figures[figures["scenario"] == view.key]
+    figures, scenario, cells = published_figures(), found.scenario, found.cells(criterion)
+    figures = figures[figures["scenario"] == scenario.key]
     figures = figures[(figures["criterion"] == criterion) & (figures["metric"] == found.measure)]
-    if view.key == "type3":
+    if scenario.key == "type3":
         cells = cells.assign(source="synthetic")
     cells = cells[cells["source"].isin(figures["dataset"].unique())]
     cells = cells[cells["detector"].isin(figures["detector"].unique())]
@@ -119,7 +119,7 @@ def published_blocks(spec: StudySpec, found: Findings, criterion: str) -> list[B
     theirs = figures.pivot(index="dataset", columns="detector", values="value").reindex_like(ours)
     marks, hints = gaps_by(cells, found.measure, "source", "detector")
     name = found.file_name(criterion, "published")
-    what = f"{view.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
+    what = f"{scenario.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
 
     same_edition = ours.index.difference(OTHER_EDITIONS)
     blocks = _summary_blocks(name, what, _summary(ours.loc[same_edition], theirs.loc[same_edition]), marks)
@@ -130,13 +130,13 @@ def published_blocks(spec: StudySpec, found: Findings, criterion: str) -> list[B
         blocks.append(Text(f"{words}, and stay out of the comparison of means.", "warning"))
     pairs = _side_by_side(ours, theirs)
     labels = dict(zip(ours.index, pairs.index[::2], strict=True))
-    by_dataset = Table(
+    by_dataset = TableBlock(
         f"{name}-datasets",
         f"Each dataset beside its published figure: {what}",
         pairs,
         styles=pd.DataFrame("quiet", pairs.index[1::2], pairs.columns),
         marks=marks.rename(index=labels),
         hints=hints.rename(index=labels),
-        folded=not view.is_text,
+        folded=not scenario.is_text,
     )
     return [*blocks, by_dataset, _credit(figures[figures["detector"].isin(ours.columns)])]

@@ -1,16 +1,16 @@
-"""One view's pages: means, detectors, criteria, ensembles and cost, for each measure."""
+"""One scenario's pages: means, detectors, criteria, ensembles and cost, for each measure."""
 
 from collections.abc import Callable
 
 import pandas as pd
 
 from occ.report import wording
-from occ.report.blocks import SCORE, WHOLE, Block, Figure, Section, Table, Tabs, Text, shaded, styled
+from occ.report.blocks import SCORE, WHOLE, Block, Figure, Section, TableBlock, Tabs, Text, shaded, styled
 from occ.report.charts import point_chart
 from occ.report.findings import ALL_PAIRS, Comparison, Findings, method_names, method_scores
 from occ.report.published import published_blocks
 from occ.report.rank_diagram import rank_diagram
-from occ.report.views import by_source, gaps_by
+from occ.report.scenario_results import by_source, gaps_by
 from occ.report.wording import MEASURE_NAMES, counted, p_figure, signed, tuning
 from occ.stats import ALPHA, PairTest
 from occ.study.results import ENSEMBLES
@@ -24,18 +24,18 @@ def _star_note(marks: pd.DataFrame) -> str:
     return STAR if (marks == "*").any(axis=None) else ""
 
 
-def _mean_table(found: Findings) -> Table:
+def _mean_table(found: Findings) -> TableBlock:
     cells = found.cells(ALL_PAIRS)
-    means = by_source(cells, found.measure).mean().unstack("criterion")[found.view.criteria]
+    means = by_source(cells, found.measure).mean().unstack("criterion")[found.scenario.criteria]
     means = means.loc[means.max(axis=1).sort_values(ascending=False, kind="stable").index]
     means = means.loc[sorted(means.index, key=lambda name: name in ENSEMBLES)]
     best = means.round(3) == means.drop(index=list(ENSEMBLES), errors="ignore").max().round(3)
     best.loc[best.index.isin(ENSEMBLES)] = False
     marks, hints = gaps_by(cells, found.measure, "detector", "criterion")
-    caption = f"{found.view.title}: mean {MEASURE_NAMES[found.measure]} by detector and criterion"
+    caption = f"{found.scenario.title}: mean {MEASURE_NAMES[found.measure]} by detector and criterion"
     note = f"The best single detector of each column is in bold. {_star_note(marks)}"
     styles = styled(best, "strong")
-    return Table(found.file_name("means"), caption, means, styles=styles, marks=marks, hints=hints, note=note)
+    return TableBlock(found.file_name("means"), caption, means, styles=styles, marks=marks, hints=hints, note=note)
 
 
 def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: str, plural: str) -> list[Block]:
@@ -45,7 +45,7 @@ def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: 
         blocks.append(Text(omitted, "warning" if comparison and comparison.left_out else "note"))
     if comparison is None or comparison.scores.shape[1] < 3:
         return blocks
-    ranking, what = comparison.ranking, f"{found.view.title}, {MEASURE_NAMES[found.measure]}, {subject}"
+    ranking, what = comparison.ranking, f"{found.scenario.title}, {MEASURE_NAMES[found.measure]}, {subject}"
     caption = f"Mean ranks over {counted(ranking.datasets, 'dataset')}; 1 is best. "
     if ranking.p_value is None or ranking.pairwise is None:
         return [*blocks, Figure(f"{name}-ranks", caption + "No bars are drawn without a test.", rank_diagram(ranking))]
@@ -61,7 +61,7 @@ def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: 
     return [
         *blocks,
         Figure(f"{name}-ranks", caption, rank_diagram(ranking)),
-        Table(
+        TableBlock(
             f"{name}-p_values",
             f"Nemenyi p-values for each pair: {what}",
             pairwise,
@@ -73,7 +73,7 @@ def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: 
     ]
 
 
-def _heat_map(found: Findings, criterion: str) -> Table:
+def _heat_map(found: Findings, criterion: str) -> TableBlock:
     cells, as_pairs, comparison = found.cells(criterion), criterion == ALL_PAIRS, found.detectors[criterion]
     scores = method_scores(cells, found.measure, as_pairs).rename_axis("dataset")
     ranked = comparison.ranking.mean_ranks.index.tolist() if comparison else []
@@ -81,9 +81,9 @@ def _heat_map(found: Findings, criterion: str) -> Table:
     marks, hints = gaps_by(cells.assign(method=method_names(cells, as_pairs)), found.measure, "source", "method")
     chance = 0.5 if found.measure == "roc_auc" else 0.0
     best = scores.round(3).eq(scores.max(axis=1).round(3), axis=0)
-    return Table(
+    return TableBlock(
         found.file_name(criterion, "datasets"),
-        f"{found.view.title}: {MEASURE_NAMES[found.measure]} on each dataset, {tuning(criterion)}",
+        f"{found.scenario.title}: {MEASURE_NAMES[found.measure]} on each dataset, {tuning(criterion)}",
         scores,
         styles=shaded(scores, chance, 1.0) + styled(best, " strong"),
         marks=marks,
@@ -98,7 +98,7 @@ def _detector_blocks(found: Findings, criterion: str) -> list[Block]:
     return [*ranked, _heat_map(found, criterion)]
 
 
-def _contrast_table(name: str, caption: str, tests: dict[str, PairTest]) -> Table:
+def _contrast_table(name: str, caption: str, tests: dict[str, PairTest]) -> TableBlock:
     rows = [(test.mean_difference, test.wins, test.ties, test.losses, test.p_value) for test in tests.values()]
     columns = ["difference", "better", "tied", "worse", "p"]
     values = pd.DataFrame(rows, pd.Index(list(tests), name="comparison"), columns, dtype=float)
@@ -108,11 +108,11 @@ def _contrast_table(name: str, caption: str, tests: dict[str, PairTest]) -> Tabl
     else:
         note += "p is from Wilcoxon's signed-rank test, with no correction for the number of tests."
     styles = styled(values.filter(["p"]) < ALPHA, "strong")
-    return Table(name, caption, values, WHOLE, {"difference": signed, "p": p_figure}, styles, note=note)
+    return TableBlock(name, caption, values, WHOLE, {"difference": signed, "p": p_figure}, styles, note=note)
 
 
 def _criteria_blocks(found: Findings) -> list[Block]:
-    criteria, what = found.criteria, f"{found.view.title}, {MEASURE_NAMES[found.measure]}"
+    criteria, what = found.criteria, f"{found.scenario.title}, {MEASURE_NAMES[found.measure]}"
     if criteria is None:
         return []
     detectors = wording.listed(criteria.by_detector.index.tolist(), 16)
@@ -124,7 +124,7 @@ def _criteria_blocks(found: Findings) -> list[Block]:
         means = criteria.by_detector.sort_values("cv", ascending=False, kind="stable")
         changes = means.drop(columns="cv").sub(means["cv"], axis=0)
         blocks.append(
-            Table(
+            TableBlock(
                 found.file_name("against_cv", "detectors"),
                 f"Each detector's mean under cv, and its change without labels: {what}",
                 pd.concat([means["cv"], changes], axis=1),
@@ -143,7 +143,7 @@ def _ensemble_blocks(found: Findings, criterion: str) -> list[Block]:
     ensembles, name = found.ensembles[criterion], found.file_name(criterion, "ensembles")
     tests = {f"{first} against {second}": test for (first, second), test in ensembles.contrasts.items()}
     caption = (
-        f"Ensembles against their members: {found.view.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
+        f"Ensembles against their members: {found.scenario.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
     )
     hindsight = f"{ensembles.best_member} is the member with the highest mean, which is known only in hindsight."
     subject = f"ensembles and members {tuning(criterion)}"
@@ -164,23 +164,23 @@ def _cost_blocks(found: Findings, criterion: str) -> list[Block]:
     unbeaten = scores.index[scores > scores.cummax().shift(fill_value=-2)]
     caption = "Mean seconds to tune, fit and score one split. Those in bold have a higher mean than all cheaper ones."
     values = pd.DataFrame({"seconds": costs, measure: scores}).rename_axis("detector")
-    title = f"Seconds and mean {measure}: {found.view.title}, {tuning(criterion)}"
+    title = f"Seconds and mean {measure}: {found.scenario.title}, {tuning(criterion)}"
     return [
         Text(wording.SHARED_WORK),
         Figure(name, caption, point_chart(costs, scores, ("seconds (log scale)", f"mean {measure}"), unbeaten)),
-        Table(name, title, values, column_formats={"seconds": wording.seconds}, folded=True),
+        TableBlock(name, title, values, column_formats={"seconds": wording.seconds}, folded=True),
     ]
 
 
 def measure_page(spec: StudySpec, found: Findings) -> list[Block]:
     def by_criterion(build: Callable[[Findings, str], list[Block]]) -> list[Block]:
         panes = {criterion: blocks for criterion in found.detectors if (blocks := build(found, criterion))}
-        if found.view.criteria == ["fixed"]:
+        if found.scenario.criteria == ["fixed"]:
             return panes.get("fixed", [])
         return [Tabs("Criterion", panes)] if panes else []
 
     ensembles = by_criterion(_ensemble_blocks)
-    if found.measure == "mcc" and found.view.cells["detector"].isin(ENSEMBLES).any():
+    if found.measure == "mcc" and found.scenario.cells["detector"].isin(ENSEMBLES).any():
         ensembles = [Text("Ensembles rank the rows and set no threshold, so they have no MCC.")]
     sections: dict[str, list[Block]] = {
         "Detectors": by_criterion(_detector_blocks),

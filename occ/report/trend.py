@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from occ.report.blocks import WHOLE, Block, Figure, Table, Text, styled
+from occ.report.blocks import WHOLE, Block, Figure, TableBlock, Text, styled
 from occ.report.charts import line_chart
 from occ.report.wording import counted, listed
 
@@ -27,7 +27,7 @@ def trend_blocks(nights: pd.DataFrame) -> list[Block]:
         ticks = {day: f"{dates[0] + pd.Timedelta(days=day):%Y-%m-%d}" for day in wanted}
         chart = line_chart(scores.set_axis(days), ("night", "mean ROC AUC"), ticks)
         blocks.append(Figure("nights", "Each detector's mean ROC AUC, night by night.", chart))
-    table = Table(
+    table = TableBlock(
         "nights",
         "Mean ROC AUC and regressions on each night, latest first",
         pd.concat([scores, regressions.sum(axis=1).rename("all regressions")], axis=1)[::-1],

@@ -13,11 +13,11 @@ from typing import Any
 
 from occ.seeds import digest
 
-IDENTITY_TAG, CONTENT_TAG = "occ.identity", "occ.content"
+IDENTITY_TAG, FINGERPRINT_TAG = "occ.identity", "occ.content"
 
 
 @dataclass(frozen=True)
-class Point:
+class MetricPoint:
     """One value of a metric. With its own `milliseconds`, logging it again adds nothing."""
 
     name: str
@@ -27,25 +27,25 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Contents:
+class RunContents:
     params: dict[str, Any] = field(default_factory=dict)
-    metrics: list[Point] = field(default_factory=list)
+    metrics: list[MetricPoint] = field(default_factory=list)
     tags: dict[str, str] = field(default_factory=dict)
     dataset: tuple[str, str] | None = None  # name and hash
     failed: bool = False
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """MLflow's parameters never change, so a run whose `content` has changed is replaced.
+class RunSpec:
+    """A run that the experiment should hold. MLflow's parameters never change, so a new `fingerprint` replaces it.
 
     `describe` is called only if the run must be written, with a folder to put its artifacts in.
     """
 
     identity: tuple[str, ...]
-    content: str
+    fingerprint: str
     name: str
-    describe: Callable[[Path], Contents]
+    describe: Callable[[Path], RunContents]
     rewrite: bool = False
 
 
@@ -64,11 +64,11 @@ def _discard(client: Any, run: Any) -> None:
     client.delete_run(run.info.run_id)
 
 
-def _fill(client: Any, run_id: str, wanted: Wanted) -> None:
+def _fill(client: Any, run_id: str, spec: RunSpec) -> None:
     from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
     with tempfile.TemporaryDirectory() as folder:
-        contents, now = wanted.describe(Path(folder)), int(time.time() * 1000)
+        contents, now = spec.describe(Path(folder)), int(time.time() * 1000)
         client.log_artifacts(run_id, folder)
     client.log_batch(
         run_id,
@@ -83,28 +83,28 @@ def _fill(client: Any, run_id: str, wanted: Wanted) -> None:
 
 
 def show_runs(
-    client: Any, experiment: str, runs: Sequence[Wanted], progress: Callable[[list], Iterable] = iter
+    client: Any, experiment: str, specs: Sequence[RunSpec], progress: Callable[[list], Iterable] = iter
 ) -> list[str]:
     """The id of each run. One that an earlier call left half written is completed."""
     shown = defaultdict(list)
     for run in _our_runs(client, experiment):
         shown[run.data.tags[IDENTITY_TAG]].append(run)
     ids, to_write = {}, []
-    for wanted in runs:
-        found = shown[digest(wanted.identity)]
-        kept = next((run for run in found if run.data.tags[CONTENT_TAG] == wanted.content), None)
+    for spec in specs:
+        found = shown[digest(spec.identity)]
+        kept = next((run for run in found if run.data.tags[FINGERPRINT_TAG] == spec.fingerprint), None)
         for run in found:
             if run is not kept:
                 _discard(client, run)
         if kept is not None:
-            ids[wanted.identity] = kept.info.run_id
-        if kept is None or kept.info.status == "RUNNING" or wanted.rewrite:
-            to_write.append(wanted)
-    for wanted in progress(to_write):
-        if wanted.identity not in ids:
-            tags = {IDENTITY_TAG: digest(wanted.identity), CONTENT_TAG: wanted.content}
-            ids[wanted.identity] = client.create_run(experiment, tags=tags, run_name=wanted.name).info.run_id
-        _fill(client, ids[wanted.identity], wanted)
+            ids[spec.identity] = kept.info.run_id
+        if kept is None or kept.info.status == "RUNNING" or spec.rewrite:
+            to_write.append(spec)
+    for spec in progress(to_write):
+        if spec.identity not in ids:
+            tags = {IDENTITY_TAG: digest(spec.identity), FINGERPRINT_TAG: spec.fingerprint}
+            ids[spec.identity] = client.create_run(experiment, tags=tags, run_name=spec.name).info.run_id
+        _fill(client, ids[spec.identity], spec)
     for run in list(_our_runs(client, experiment, "attributes.status = 'RUNNING'")):
         _discard(client, run)  # begun for another plan, or by a request that was sent twice
-    return [ids[wanted.identity] for wanted in runs]
+    return [ids[spec.identity] for spec in specs]

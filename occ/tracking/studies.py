@@ -15,14 +15,14 @@ from occ.study.results import leaderboard, stale_note
 from occ.study.store import MEASURES, Study, read_table, unit_path
 from occ.study.tables import results_csv, row_hashes
 from occ.tracking.client import connect, experiment_id, page_address, receipt_path
-from occ.tracking.runs import Contents, Point, Wanted, show_runs
+from occ.tracking.runs import MetricPoint, RunContents, RunSpec, show_runs
 
 CELL = ["scenario", "dataset", "detector", "criterion"]
 DATASETS_EXPERIMENT = "occ datasets"  # the space keeps it apart from every study's name
-VIEW = "scores"
+SAVED_VIEW_KEY = "scores"
 
 
-def _scores_view() -> str:
+def _saved_view() -> str:
     """A saved view of the runs table. MLflow's own shows no metric."""
     columns = [f"metrics.`{name}`" for name in (*MEASURES, "seconds")] + [f"params.`{name}`" for name in CELL]
     return json.dumps({"name": "Scores", "createdAt": 0, "state": json.dumps({"selectedColumns": columns})})
@@ -41,7 +41,7 @@ def _trials(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(trials)
 
 
-def _describe_cell(rows: pd.DataFrame, folder: Path) -> Contents:
+def _describe_cell(rows: pd.DataFrame, folder: Path) -> RunContents:
     first, good = rows.iloc[0], rows[rows["status"] == "ok"]
     (folder / "results.csv").write_bytes(b"".join(results_csv(rows)))
     if len(trials := _trials(good)):
@@ -51,49 +51,49 @@ def _describe_cell(rows: pd.DataFrame, folder: Path) -> Contents:
     note = f"Means over {len(good)} of {len(rows)} splits. The parameters are those chosen most often."
     note = f"{stale_note(rows) or ''} {note}".strip()
     reasons = "; ".join(rows.loc[rows["reason"] != "", "reason"].unique())
-    return Contents(
+    return RunContents(
         params=chosen | first[[*CELL, "dataset_hash"]].to_dict(),
-        metrics=[Point(name, value) for name, value in means.items()],
+        metrics=[MetricPoint(name, value) for name, value in means.items()],
         tags={"mlflow.note.content": note} | ({"reason": reasons[:2000]} if reasons else {}),
         dataset=(first["dataset"], first["dataset_hash"]),
         failed=bool((rows["status"] == "failed").any()),
     )
 
 
-def _finished_cells(results: pd.DataFrame) -> list[Wanted]:
+def _finished_cells(results: pd.DataFrame) -> list[RunSpec]:
     marked = results.assign(hash=row_hashes(results), missing=results["status"] == "missing").groupby(CELL)
     sums = marked[["hash", "missing"]].sum()
 
-    def describe(cell: tuple[str, ...], folder: Path) -> Contents:
+    def describe(cell: tuple[str, ...], folder: Path) -> RunContents:
         return _describe_cell(results.iloc[marked.indices[cell]], folder)
 
     return [
-        Wanted(cell, str(content), "{2} {3}, {1} {0}".format(*cell), partial(describe, cell))
-        for cell, content in sums.loc[sums["missing"] == 0, "hash"].items()
+        RunSpec(cell, str(fingerprint), "{2} {3}, {1} {0}".format(*cell), partial(describe, cell))
+        for cell, fingerprint in sums.loc[sums["missing"] == 0, "hash"].items()
     ]
 
 
-def _trend(nights: pd.DataFrame) -> list[Point]:
+def _trend(nights: pd.DataFrame) -> list[MetricPoint]:
     """A step is a day."""
     points, first = [], pd.Timestamp(nights["night"].min())
     for night, rows in nights.groupby("night"):
         when = (pd.Timestamp(night) - first).days, int(pd.Timestamp(night).timestamp() * 1000)
-        points.append(Point("nightly/regressions", rows["regressions"].sum(), *when))
-        points += [Point(f"nightly/roc_auc/{row.detector}", row.roc_auc, *when) for row in rows.itertuples()]
+        points.append(MetricPoint("nightly/regressions", rows["regressions"].sum(), *when))
+        points += [MetricPoint(f"nightly/roc_auc/{row.detector}", row.roc_auc, *when) for row in rows.itertuples()]
     return points
 
 
 def _describe_summary(
     study: Study, results: pd.DataFrame, report: Path, nights: pd.DataFrame | None, folder: Path
-) -> Contents:
+) -> RunContents:
     shutil.copyfile(report, folder / "report.html")
     (folder / "spec.json").write_text(study.spec.model_dump_json(indent=2), encoding="utf-8")
     counts = results["status"].value_counts().reindex(["ok", "skipped", "failed", "missing"], fill_value=0)
-    metrics = [Point(f"results/{status}", count) for status, count in counts.items()]
+    metrics = [MetricPoint(f"results/{status}", count) for status, count in counts.items()]
     if counts["ok"]:
         board = leaderboard(results).stack().dropna()
-        metrics += [Point("/".join(("mean_roc_auc", *names)), value) for names, value in board.items()]
-    return Contents(
+        metrics += [MetricPoint("/".join(("mean_roc_auc", *names)), value) for names, value in board.items()]
+    return RunContents(
         params={"plan": study.reference, "repeats": study.spec.repeats, "seed": study.spec.seed},
         metrics=metrics + ([] if nights is None else _trend(nights)),
         tags={"mlflow.note.content": "The report is in the Artifacts tab, as report.html."},
@@ -111,23 +111,23 @@ def sync_study(
     runs = _finished_cells(results)
     if report is not None:
         describe = partial(_describe_summary, study, results, report, nights)
-        runs.append(Wanted(("summary", study.plan_id), study.plan_id, "Summary and report", describe, rewrite=True))
+        runs.append(RunSpec(("summary", study.plan_id), study.plan_id, "Summary and report", describe, rewrite=True))
     client = connect()
     with FileLock(study.folder / "sync.lock"):
         if receipt := receipt_path(study.name):
             receipt.unlink(missing_ok=True)
         experiment = experiment_id(client, study.name)
-        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", _scores_view())
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{SAVED_VIEW_KEY}", _saved_view())
         ids = show_runs(client, experiment, runs, progress) if runs else []
     if report is not None:
         return page_address(experiment, f"/{ids[-1]}/artifacts/report.html")
     table = page_address(experiment)
-    return table and f"{table}&viewStateShareKey={VIEW}"
+    return table and f"{table}&viewStateShareKey={SAVED_VIEW_KEY}"
 
 
-def _describe_dataset(dataset: Dataset, folder: Path) -> Contents:
+def _describe_dataset(dataset: Dataset, folder: Path) -> RunContents:
     sizes = dict(zip(("rows", "columns", "classes"), (*dataset.rows.shape, len(dataset.classes)), strict=True))
-    return Contents(sizes | {"collection": dataset.collection}, dataset=(dataset.name, dataset.digest))
+    return RunContents(sizes | {"collection": dataset.collection}, dataset=(dataset.name, dataset.digest))
 
 
 def sync_datasets(datasets: Iterable[Dataset]) -> str | None:
@@ -136,6 +136,6 @@ def sync_datasets(datasets: Iterable[Dataset]) -> str | None:
     with FileLock(home("mlflow") / "datasets.lock"):
         experiment = experiment_id(client, DATASETS_EXPERIMENT)
         for dataset in datasets:
-            wanted = Wanted((dataset.name,), dataset.digest, dataset.name, partial(_describe_dataset, dataset))
-            show_runs(client, experiment, [wanted])
+            run_spec = RunSpec((dataset.name,), dataset.digest, dataset.name, partial(_describe_dataset, dataset))
+            show_runs(client, experiment, [run_spec])
     return page_address(experiment)

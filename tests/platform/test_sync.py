@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from occ.tracking.client import survive_outage
-from occ.tracking.runs import Contents, Wanted, show_runs
+from occ.tracking.runs import RunContents, RunSpec, show_runs
 from tests.platform.lab import RUNS, UNITS, assert_each_run_once
 
 
@@ -62,13 +62,13 @@ def test_a_failure_is_shown_and_replaced_once_it_is_mended(lab):
 def test_doubles_and_abandoned_runs_go_and_a_users_own_run_stays(lab):
     client = lab.mlflow()
     experiment = client.create_experiment("runs", (lab.folder / "artifacts").as_uri())
-    wanted = Wanted(("x' OR 1=1 --",), "content", "ours", lambda folder: Contents())
-    [first] = show_runs(client, experiment, [wanted])
+    run_spec = RunSpec(("x' OR 1=1 --",), "content", "ours", lambda folder: RunContents())
+    [first] = show_runs(client, experiment, [run_spec])
     tags = {name: value for name, value in client.get_run(first).data.tags.items() if name.startswith("occ.")}
     client.create_run(experiment, tags=tags, run_name="double")
     client.create_run(experiment, tags=tags | {"occ.identity": "another plan"}, run_name="abandoned")
     own = client.create_run(experiment, run_name="own").info.run_id
-    [kept] = show_runs(client, experiment, [wanted])
+    [kept] = show_runs(client, experiment, [run_spec])
     assert {run.info.run_id for run in lab.runs("runs", deleted_too=False)} == {kept, own}
     assert [run.info.run_id for run in lab.runs("runs") if run.info.status == "RUNNING"] == [own]
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from occ.report.findings import compare
-from occ.report.views import by_source, task_cells
+from occ.report.scenario_results import by_source, task_cells
 from occ.study.results import source_means
 from tests.report.fabricated import Report, lacking, planned, scored
 

@@ -1,4 +1,4 @@
-"""The results cut into what the report shows side by side: a view for each scenario, and Types IV and V."""
+"""The results cut into the scenarios that the report shows: those of the study, and Types IV and V."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ SCENARIOS = {
 
 
 @dataclass(frozen=True)
-class View:
+class ScenarioResults:
     """`cells` has a row for each planned (task, criterion, detector): see `task_cells`."""
 
     key: str
@@ -89,7 +89,7 @@ def neighbour_sweep(spec: StudySpec) -> dict[str, int]:
     }
 
 
-def views_of(spec: StudySpec, cells: pd.DataFrame) -> list[View]:
+def split_by_scenario(spec: StudySpec, cells: pd.DataFrame) -> list[ScenarioResults]:
     is_text, is_type1 = cells["scenario"].str.startswith("text"), cells["scenario"] == "type1"
     in_sweep = is_text & (cells["criterion"] == "fixed") & cells["detector"].isin(list(neighbour_sweep(spec)))
     ranked = ~in_sweep | in_sweep[is_text].all()  # a sweep with nothing beside it is the study
@@ -97,7 +97,7 @@ def views_of(spec: StudySpec, cells: pd.DataFrame) -> list[View]:
     cells = cells.assign(source=cells["source"].mask(cells["scenario"] == "type3", cells["dataset"]))
     subsets = {"type4": cells["columns"] > WIDE_COLUMNS, "type5": cells["train_rows"] > LARGE_ROWS}
     chosen = {key: is_type1 & subsets[key] if key in subsets else cells["scenario"] == key for key in SCENARIOS}
-    return [View(key, cells[rows & ranked]) for key, rows in chosen.items() if (rows & ranked).any()]
+    return [ScenarioResults(key, cells[rows & ranked]) for key, rows in chosen.items() if (rows & ranked).any()]
 
 
 def single_detectors(cells: pd.DataFrame) -> pd.DataFrame:
