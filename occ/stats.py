@@ -106,7 +106,7 @@ def rank_methods(scores: pd.DataFrame) -> Ranking:
     if len(ranks) < FRIEDMAN_DATASETS or len(mean_ranks) < 3:
         return Ranking(mean_ranks, len(ranks))
 
-    from scikit_posthocs import posthoc_nemenyi_friedman  # it loads matplotlib, which takes a second
+    from scikit_posthocs import posthoc_nemenyi_friedman  # it loads seaborn and pyplot, which are slow
 
     ordered, names = ranks[mean_ranks.index].to_numpy(), mean_ranks.index
     # Where every dataset ties all methods, the correction for ties divides by zero.

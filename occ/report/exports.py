@@ -57,9 +57,9 @@ def as_csv(table: TableBlock) -> bytes:
     columns = [[str(label) for label in table.values.index]]
     for column in table.values.to_numpy(object).T:
         columns.append([value if isinstance(value, str) else _number(value) for value in column])
-    # Headings go in as a row, since a user's name can repeat one.
-    headed = [pa.array([name, *column], pa.string()) for name, column in zip(table.header, columns, strict=True)]
-    return csv_bytes({str(place): column for place, column in enumerate(headed)}, header=False)
+    named = {name: pa.array(column, pa.string()) for name, column in zip(["", *table.header[1:]], columns, strict=True)}
+    # The first heading is written apart, since a user's name can repeat it.
+    return csv_bytes({"": pa.array(table.header[:1])}, header=False).rstrip() + csv_bytes(named, header=True)
 
 
 def _number(value: float | None) -> str:

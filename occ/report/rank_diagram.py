@@ -2,44 +2,43 @@
 
 import math
 
-from occ.report import svg
+from occ.report.drawing import ACCENT, INK, Chart, house_style, shortened, text_width
 from occ.stats import Ranking
 
-ROW = 19
-BAR = 7
+ROW, BAR = 19, 7
 
 
+@house_style()
 def rank_diagram(ranking: Ranking) -> str:
     """The best is on the left. Without a test there are no bars, and the picture says so."""
-    ranks, cliques = ranking.mean_ranks, ranking.cliques
-    count, names = len(ranks), [svg.shortened(name, 24) for name in ranks.index]
-    margin = max(70, svg.LETTER * max(map(len, names)) + 54)
-    span = svg.WIDTH - 2 * margin
+    ranks, cliques, leaders = ranking.mean_ranks, ranking.cliques, ranking.leaders
+    count, on_left = len(ranks), math.ceil(len(ranks) / 2)
+    margins = [60 + text_width(shortened(name), name in leaders) for name in ranks.index]
+    start, after, axis = max(margins[:on_left]), max(margins[on_left:]), ROW * on_left + BAR * len(cliques) + 10
+    chart = Chart(axis + 50, start + after)
+    stop = chart.bbox.width - after
 
     def at(rank: float) -> float:
-        return margin + (rank - 1) / (count - 1) * span
+        return start + (rank - 1) / (count - 1) * (stop - start)
 
-    axis, shapes = 50, []
     if ranking.p_value is None:
-        shapes.append(svg.text(svg.WIDTH / 2, 10, "Mean rank (1 is best), not tested", "middle", svg.MUTED))
+        chart.write((start + stop) / 2, axis + 40, "Mean rank (1 is best), not tested", "center")
     else:
         end = at(1 + ranking.critical_difference)
-        shapes.append(svg.line([(margin, 10), (margin, 14), (end, 14), (end, 10)], svg.ACCENT, 1.5))
-        shapes.append(svg.text(margin - 8, 12, f"CD {ranking.critical_difference:.2f}", "end", svg.ACCENT))
-    shapes.append(svg.line([(margin, axis), (margin + span, axis)], svg.INK))
-    for tick in range(1, count + 1, math.ceil(count * 22 / span)):
-        shapes.append(svg.line([(at(tick), axis - 5), (at(tick), axis)], svg.INK))
-        shapes.append(svg.text(at(tick), axis - 15, str(tick), "middle", svg.MUTED))
-
-    top, on_left, best = axis + 20 + BAR * len(cliques), math.ceil(count / 2), ranks.iloc[0]
-    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
-        side, row = (-1, place) if place < on_left else (1, count - 1 - place)
-        edge, y, anchor = svg.WIDTH / 2 + side * (span / 2 + 8), top + ROW * row, "end" if side < 0 else "start"
-        shapes.append(svg.line([(at(rank), axis), (at(rank), y), (edge, y)], "#9aa5b1"))
-        shapes.append(svg.text(edge + side * 4, y, f"{rank:.2f}", anchor, svg.MUTED))
-        shapes.append(svg.text(edge + side * 43, y, name, anchor, bold=rank == best))
+        chart.stroke([start, start, end, end], [axis + 40, axis + 36, axis + 36, axis + 40], ACCENT, 1.5)
+        chart.write(start - 8, axis + 38, f"CD {ranking.critical_difference:.2f}", "right", ACCENT)
+    chart.stroke([start, stop], [axis, axis], INK)
+    for tick in range(1, count + 1, math.ceil(count * 22 / (stop - start))):
+        chart.stroke([at(tick)] * 2, [axis + 5, axis], INK)
+        chart.write(at(tick), axis + 15, str(tick), "center")
+    for place, (name, rank) in enumerate(ranks.items()):
+        edge, side, align = (start, -1, "right") if place < on_left else (stop, 1, "left")
+        y = ROW * (on_left - min(place, count - 1 - place)) - 9
+        chart.stroke([at(rank), at(rank), edge + side * 8], [axis, y, y])
+        chart.write(edge + side * 12, y, f"{rank:.2f}", align)
+        chart.write(edge + side * 54, y, shortened(name), align, INK, name in leaders)
     for level, clique in enumerate(cliques):
-        left, right, y = at(ranks[clique[0]]), at(ranks[clique[-1]]), axis + 10 + BAR * level
+        left, right = at(ranks[clique[0]]), at(ranks[clique[-1]])
         reach = max(0.5, 2.5 - (right - left) / 2)  # enough to be seen, too little to touch the next line
-        shapes.append(svg.line([(left - reach, y), (right + reach, y)], svg.ACCENT, 4, "clique"))
-    return svg.drawing("Mean ranks, best first: " + ", ".join(ranks.index), top + ROW * on_left - 6, shapes)
+        chart.stroke([left - reach, right + reach], [axis - 10 - BAR * level] * 2, ACCENT, 4)
+    return chart.svg("Mean ranks, best first: " + ", ".join(ranks.index))

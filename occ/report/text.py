@@ -59,7 +59,7 @@ def _sensitivity_blocks(spec: StudySpec, scenario: ScenarioResults, cells: pd.Da
     words = f"Mean ROC AUC is highest at k = {means.idxmax()} ({means.max():.3f})"
     words += f" and lowest at k = {means.idxmin()} ({means.min():.3f})." if means.min() < means.max() else "."
     omitted = wording.omissions(comparison)
-    chart = line_chart(values, ("k", "ROC AUC"), {k: str(k) for k in values.index} if len(values) <= 12 else None)
+    chart = line_chart(values, ("k", "ROC AUC"))
     return [
         Text(words),
         *([Text(omitted, "warning")] if omitted else []),

@@ -1,13 +1,10 @@
 """ROC AUC over the nights of a study that is run again and again."""
 
-import numpy as np
 import pandas as pd
 
 from occ.report.blocks import WHOLE, Block, Figure, TableBlock, Text, styled
 from occ.report.charts import line_chart
 from occ.report.wording import counted, listed
-
-MOST_DATES = 5
 
 
 def trend_blocks(nights: pd.DataFrame) -> list[Block]:
@@ -22,10 +19,8 @@ def trend_blocks(nights: pd.DataFrame) -> list[Block]:
         blocks = [Text(f"No regression on {latest}, the latest of {counted(len(scores), 'night')}.")]
     if scores.notna().any(axis=None):
         dates = pd.to_datetime(scores.index, format="ISO8601")
-        days = ((dates - dates[0]) / pd.Timedelta(days=1)).to_numpy()
-        wanted = np.unique(np.linspace(0, days[-1], MOST_DATES).round())
-        ticks = {day: f"{dates[0] + pd.Timedelta(days=day):%Y-%m-%d}" for day in wanted}
-        chart = line_chart(scores.set_axis(days), ("night", "mean ROC AUC"), ticks)
+        by_day, labels = scores.set_axis((dates - dates[0]).days), ("night", "mean ROC AUC")
+        chart = line_chart(by_day, labels, lambda day: f"{dates[0] + pd.Timedelta(days=day):%Y-%m-%d}")
         blocks.append(Figure("nights", "Each detector's mean ROC AUC, night by night.", chart))
     table = TableBlock(
         "nights",

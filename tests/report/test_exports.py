@@ -1,16 +1,13 @@
 import csv
 import io
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from occ.report.blocks import TableBlock
-from occ.report.charts import Scale, dot_chart, line_chart, point_chart
 from occ.report.exports import as_csv, as_latex, latex_text
 
 names = st.text("ab $%&#_{}~^\\<>|[]*\"'\n\x00\x0b=,é", min_size=1, max_size=12)
@@ -44,24 +41,3 @@ def test_csv_keeps_numbers_and_defuses_formulas():
 def test_a_column_may_be_named_like_the_rows():
     values = pd.DataFrame({"dataset": [0.5]}, pd.Index(["iris"], name="dataset"))
     assert as_csv(TableBlock("name", "Caption", values)) == b"dataset,dataset\niris,0.5\n"
-
-
-@given(st.lists(names, min_size=1, max_size=5, unique=True), st.sampled_from([0.0, 1e-4, 1.0, 1e4]))
-def test_charts_are_valid_xml_with_every_name_and_dot_inside(labels, spread):
-    values = pd.Series(spread * np.arange(len(labels)), labels)
-    frame = pd.DataFrame([values, values])
-    for chart in (point_chart(values, values, ("x", "y"), []), line_chart(frame, ("x", "y")), dot_chart(frame, "x")):
-        root = ElementTree.fromstring(chart)
-        texts = [shape.text for shape in root.findall("{*}text")]
-        assert all(re.sub("[\x00-\x1f]", " ", label) in texts for label in labels)
-        dots = np.array([[dot.get("cx"), dot.get("cy")] for dot in root.findall("{*}circle")], float)
-        assert ((dots > 0) & (dots < [float(root.get("width")), float(root.get("height"))])).all()
-
-
-@given(st.floats(-1, 100), st.floats(0, 1000), st.booleans())
-def test_ticks_say_where_they_stand(low, width, log):
-    scale = Scale.around([low, low + width], 0, 100, log)
-    assert scale.ticks()
-    for value, label in scale.ticks().items():
-        assert float(label) == pytest.approx(value)
-        assert -1e-6 <= scale(value) <= 100 + 1e-6

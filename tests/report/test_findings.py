@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,7 +89,7 @@ def test_the_cost_chart_marks_what_no_cheaper_detector_matches():
     results = scored(study, steady)
     report = Report(study, results.assign(seconds=results["detector"].map({"knn": 0.01, "lof": 1.0, "gmm": 30.0})))
     picture = (report.files / "type1-roc_auc-sds-cost.svg").read_text()
-    assert [f'font-weight="700">{name}<' in picture for name in ("knn", "lof", "gmm")] == [True, False, True]
+    assert sorted(re.findall(r"font-weight: 700[^>]*>(\w+)<", picture)) == ["gmm", "knn"]
 
 
 @pytest.fixture(scope="module")

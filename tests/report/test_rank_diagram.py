@@ -42,13 +42,15 @@ def verdict(scores):
 
 def drawn_bars(picture):
     """For each bar, the names whose lines pass through it, read from the coordinates alone."""
-    shapes, places, bars = list(ElementTree.fromstring(picture)), {}, []
-    for number, shape in enumerate(shapes):
-        across = [float(point.split(",")[0]) for point in shape.get("points", "").split()]
-        if shape.get("class") == "clique":
+    shapes, places, bars = [group[0] for group in ElementTree.fromstring(picture).find("{*}g")], {}, []
+    lines = [(shape, list(map(float, shape.get("d").split()[1::3]))) for shape in shapes[1:] if "d" in shape.attrib]
+    names = [shape for shape in shapes if (shape.text or "").isalpha()]
+    for line, across in lines:
+        if "stroke-width: 4" in line.get("style"):
             bars.append(across)
         elif len(across) == 3:
-            places[shapes[number + 2].text] = across[0]
+            level = [name for name in names if abs(float(name.get("y")) - float(line.get("d").split()[-1])) < 6]
+            places[min(level, key=lambda name: abs(float(name.get("x")) - across[-1])).text] = across[0]
     return ["".join(sorted(name for name, place in places.items() if left <= place <= right)) for left, right in bars]
 
 
