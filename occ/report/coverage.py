@@ -3,7 +3,7 @@
 import pandas as pd
 
 from occ.report.blocks import WHOLE, Block, TableBlock, Text
-from occ.report.scenario_results import GAPS
+from occ.report.scenario_results import GAPS, GRAVITY
 from occ.report.wording import counted, listed
 from occ.study.results import stale_note
 
@@ -52,7 +52,7 @@ def coverage_blocks(results: pd.DataFrame, study_name: str) -> list[Block]:
     places = lacking.value_counts(sort=False).rename("results").reset_index()
     groups = places.groupby(["status", "reason"])
     sizes = groups["results"].sum().sort_values(ascending=False, kind="stable")
-    order = sorted(sizes.index, key=lambda key: (*GAPS, "undefined").index(key[0]))
+    order = sorted(sizes.index, key=lambda key: GRAVITY[key[0]])
     rows = []
     for status, reason in order[:MOST_REASONS]:
         group = groups.get_group((status, reason))

@@ -40,17 +40,13 @@ class Comparison:
         return self.ranking.leaders
 
 
-def pair_name(criterion: str, detector: str) -> str:
-    return f"{detector} ({criterion})"
-
-
 def method_names(cells: pd.DataFrame, as_pairs: bool) -> pd.Series:
     return cells["detector"] + " (" + cells["criterion"] + ")" if as_pairs else cells["detector"]
 
 
 def method_scores(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> pd.DataFrame:
     scores = by_source(cells, measure)
-    return scores.set_axis([pair_name(*method) if as_pairs else method[1] for method in scores.columns], axis=1)
+    return scores.set_axis(method_names(scores.columns.to_frame(), as_pairs).tolist(), axis=1)
 
 
 def compare(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> Comparison | None:

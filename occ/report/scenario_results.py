@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from occ.study.results import ENSEMBLES, source_means
@@ -13,6 +12,7 @@ WIDE_COLUMNS = 200
 LARGE_ROWS = 600
 CRITERIA = ("sds", "perturbation", "uniform", "cv", "fixed")
 GAPS = ("failed", "skipped", "missing")
+GRAVITY = {status: place for place, status in enumerate((*GAPS, "undefined", "ok"))}  # the gravest first
 METHOD = ["criterion", "detector"]
 SCENARIOS = {
     "type1": ("Type I", "One class is normal, and all the others are outliers."),
@@ -72,7 +72,7 @@ def task_cells(results: pd.DataFrame) -> pd.DataFrame:
     task = ["scenario", "source", "dataset", "task", "train_rows", "columns"]
     groups = results.groupby([*task, *METHOD], sort=False)
     cells = groups[[*MEASURES, "seconds"]].mean().reset_index()
-    gravity = results["status"].map({status: place for place, status in enumerate((*GAPS, "ok"))}).to_numpy(int)
+    gravity = results["status"].map(GRAVITY).to_numpy(int)
     gravest = results.iloc[pd.Series(gravity).groupby(groups.ngroup().to_numpy()).idxmin()]
     cells["gap"] = gravest["status"].replace("ok", "").to_numpy()
     cells["reason"] = gravest["reason"].to_numpy()
@@ -114,9 +114,8 @@ def gaps_by(cells: pd.DataFrame, measure: str, index: str, columns: str) -> tupl
     has_value = cells[measure].notna()
     gap = cells["gap"].mask(~has_value & (cells["gap"] == ""), "undefined")
     flawed = cells.assign(gap=gap, any_value=has_value.groupby([cells[index], cells[columns]]).transform("any"))
-    flawed = flawed[gap != ""]
-    gravity = flawed["gap"].map({status: place for place, status in enumerate((*GAPS, "undefined"))})
-    flawed = flawed.iloc[np.argsort(gravity.to_numpy(), kind="stable")].drop_duplicates([index, columns])
+    flawed = flawed[gap != ""].sort_values("gap", key=lambda gap: gap.map(GRAVITY), kind="stable")
+    flawed = flawed.drop_duplicates([index, columns])
     flawed["mark"] = flawed["gap"].mask(flawed["any_value"], "*")
     flawed["hint"] = (flawed["gap"] + ": " + flawed["reason"].str.slice(0, 200)).str.removesuffix(": ")
     return (
