@@ -86,7 +86,8 @@ def line_chart(values: pd.DataFrame, labels: tuple[str, str], spell: Callable[[i
     for (place, name), colour in zip(enumerate(ends.index), itertools.cycle(COLOURS)):
         dots = values[name].dropna().tail(40)
         axes.plot(values[name], color=colour)
-        axes.scatter(dots.index, dots, 24, colour, lw=0, urls=[f"{name}: {value:.3f}" for value in dots])
+        hints = [f"{name}: {value:.3f} at {labels[0]} {spell(x)}" for x, value in dots.items()]
+        axes.scatter(dots.index, dots, 24, colour, lw=0, urls=hints)
         lowest = BOTTOM + LINE * (len(ends) - place - 0.5)  # leaves room for the names below
         level = max(lowest, min(axes.transData.transform((0, ends[name]))[1], level - LINE))
         chart.write(axes.bbox.x1 + 10, level, shortened(name), color=colour)

@@ -71,6 +71,12 @@ def test_dots_and_ticks_stand_at_their_values():
         assert float(dots[hint].get("y")) == pytest.approx(float(ticks[up].get("y")), abs=6)
 
 
+def test_a_gap_has_no_dot_and_moves_no_hint():
+    values = pd.DataFrame({"a": [np.nan, 1, 2], "b": np.nan, "c": [3, np.nan, np.nan]}, list("xyz"))
+    hints = ElementTree.fromstring(dot_chart(values, "seconds", log=True)).findall(".//{*}title")
+    assert {hint.text for hint in hints} == {"a: 1", "a: 2", "c: 3"}
+
+
 def test_a_users_matplotlib_settings_change_nothing_and_are_kept():
     plain = every_chart(AWKWARD)
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "figure.facecolor": "black"}):

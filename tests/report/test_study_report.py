@@ -85,7 +85,7 @@ def test_the_trend_over_nights():
     report = Report(study, nights=nights)
     assert "On 2027-01-03: 2 regressions, in knn." in report.text
     assert report.shown("nights") == {"2027-01-03": ["0.700", "0.800", "2"], "2027-01-01": ["0.900", "", "0"]}
-    assert "lof: 0.800" in (report.files / "nights.svg").read_text()
+    assert "lof: 0.800 at night 2027-01-03" in (report.files / "nights.svg").read_text()
 
 
 @pytest.fixture
