@@ -28,7 +28,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml pins.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@echo "Installing into .venv, which takes a few minutes the first time."
-	$(PIP) uv $(if $(findstring all,$(EXTRAS))$(findstring deep,$(EXTRAS)),torch)
+	$(PIP) uv $(if $(findstring all,$(EXTRAS))$(findstring deep,$(EXTRAS))$(findstring text,$(EXTRAS)),torch)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt --editable ".[$(EXTRAS)]"
 	touch $@
 

@@ -29,8 +29,8 @@ from threadpoolctl import threadpool_limits
 from occ import make_detector
 from occ.data.library import load_dataset
 from occ.data.text import inverse_document_frequency, unit_rows
-from occ.detectors.columns import Standardiser
 from occ.geometry import Rows
+from occ.geometry.columns import Standardiser
 from occ.metrics import roc_auc
 from occ.study.scenarios import OUTLIER_SHARES, split_of, tasks_of
 

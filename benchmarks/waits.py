@@ -21,7 +21,7 @@ import requests
 from threadpoolctl import threadpool_limits
 
 from occ.selection import Search, criteria
-from occ.study.compute import UnitComputer, make_bench
+from occ.study.compute import UnitComputer, prepare_split
 from occ.study.plan import build_detector, plan_units
 from occ.study.run import run_units
 from occ.study.spec import load_spec
@@ -84,7 +84,7 @@ def _useful_share_of_a_unit(folder: Path) -> float:
         compute(unit)  # loads the compiled code
     for _, split in sample.groupby("split"):
         units, started = split.to_dict("records"), time.perf_counter()
-        bench = make_bench(study.spec, units[0])
+        bench = prepare_split(study.spec, units[0])
         for unit in units:
             prototype = build_detector(study.spec.detector(unit["detector"])).seeded(bench.problem.seed)
             space, fits = Search(bench.problem, prototype, most_values=study.spec.grid_values)._resolved

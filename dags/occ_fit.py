@@ -20,6 +20,12 @@ FORM = {
     "false_alarm_rate": field(
         "False-alarm rate", "The share of good rows that may be flagged: 0.01 is 1%.", "number", 0.01
     ),
+    "detector": field("Detectors", "With commas, such as `gmm, svdd, lof`: they are tuned and fused. Empty: `auto`."),
+    "criterion": field("Criterion", "How they are tuned: `sds`, `perturbation`, `uniform` or `fixed`. Empty: `sds`."),
+    "from_study": field("From study", "In place of those two, a study whose leading label-free method to use."),
+    "bad": field("Known bad rows", "A file of them in the same folder, if you have any."),
+    "label": field("Label column", "Or the column of the first file that marks its bad rows."),
+    "keep_suspects": field("Keep suspects", "Learn even from rows that stand far apart.", "boolean", True),
     "time_budget": field("Time budget", "Roughly how many seconds to spend.", "number", 60),
     "roles": field("Column roles", "Only to correct a guess, such as `zip=category, serial=id`."),
     "register": field("Register as", "A name in MLflow's model registry. Empty: the model is not registered."),

@@ -19,6 +19,7 @@ FORM = {
     "file": file_field("Rows to score", "A table or a folder of texts", "new.csv"),
     "output": file_field("Scores", "The `.csv` file to write", "scores.csv"),
     "report": field("Report", "An `.html` file to write in the same folder. Empty: none."),
+    "false_alarm_rate": field("False-alarm rate", "In place of the model's own: 0.01 is 1%.", "number"),
     "replace": field("Replace", "Overwrite the scores and the report if they exist.", "boolean", False),
 }
 

@@ -10,11 +10,15 @@ _HOMES = {
     "AutoOneClass": "occ.model",
     "OccError": "occ.errors",
     "OneClassSearch": "occ.selection",
-    "RankEnsemble": "occ.ensemble",
+    "RankEnsemble": "occ.ensemble.estimator",
     "load": "occ.model",
     "make_detector": "occ.detectors",
 }
 __all__ = list(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "detectors", "__version__"]
 
 
 def __getattr__(name: str) -> Any:

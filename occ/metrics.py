@@ -1,4 +1,4 @@
-"""ROC AUC, adjusted precision at n and MCC (Marques et al. 2023, section 5.4). Outliers are positive."""
+"""Measures of scores against labels, the first three as in Marques et al. 2023, section 5.4. Outliers are positive."""
 
 import numpy as np
 
@@ -30,3 +30,25 @@ def mcc(flagged: np.ndarray, is_outlier: np.ndarray) -> np.ndarray:
     covariance = (flagged & is_outlier).mean(axis=-1) - flagged_share * outlier_share
     scale = np.sqrt(flagged_share * (1 - flagged_share) * outlier_share * (1 - outlier_share))
     return np.where(scale > 0, covariance / np.where(scale > 0, scale, 1.0), 0.0)
+
+
+def curves(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many outliers and how many normal rows are flagged, at each distinct score from the highest down."""
+    order = np.argsort(-outlier_scores, kind="stable")
+    ends = np.flatnonzero(np.r_[np.diff(outlier_scores[order]) != 0, True])
+    return np.cumsum(is_outlier[order])[ends], np.cumsum(~is_outlier[order])[ends]
+
+
+def average_precision(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> float:
+    """The area under the curve of precision against recall, in steps. Rows that tie are flagged together."""
+    if is_outlier.all() or not is_outlier.any():
+        return np.nan
+    hits, alarms = curves(outlier_scores, is_outlier)
+    return float(np.diff(hits, prepend=0) @ (hits / (hits + alarms)) / hits[-1])
+
+
+def recall_at_1pct(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> float:
+    """The share of outliers above the 99th percentile of the normal rows' scores."""
+    if is_outlier.all() or not is_outlier.any():
+        return np.nan
+    return float((outlier_scores[is_outlier] > np.quantile(outlier_scores[~is_outlier], 0.99)).mean())

@@ -32,5 +32,5 @@ role_option = click.option(
     multiple=True,
     callback=_roles,
     metavar="NAME=ROLE",
-    help="Sets a column's role: number, category, text, id, time or ignore. Repeat it for more columns.",
+    help="Sets a column's role: number, category, text, group, time, id or ignore. Repeat it for more.",
 )

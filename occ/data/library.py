@@ -11,7 +11,7 @@ from occ.data.dataset import Dataset
 from occ.errors import OccError, unknown_name
 from occ.files import checked_name, home
 
-COLLECTIONS = ("real", "synthetic", "text", "bundled", "user")
+COLLECTIONS = ("real", "synthetic", "text", "adbench", "bundled", "user")
 PREPARATION = 1  # raise it when a recipe changes, so that prepared files are made again
 
 
@@ -34,7 +34,7 @@ def expand_names(names: Iterable[str]) -> list[str]:
     known = collections()
     expanded = []
     for name in names:
-        members = [other for other, collection in known.items() if name in (other, collection)]
+        members = [name] if name in known else [other for other, collection in known.items() if name == collection]
         members = members or [other for other, entries in catalogue().items() if entries[0].source == name]
         if not members and name not in COLLECTIONS:
             raise unknown_name("dataset", name, [*known, *COLLECTIONS])
@@ -87,7 +87,7 @@ def user_digests(names: Iterable[str]) -> dict[str, str]:
 def save_user_dataset(dataset: Dataset, replace_existing: bool = False) -> Dataset:
     """Stores it under its name, a table without its repeated rows, and returns what was stored."""
     path, taken = _user_path(dataset.name), collections().get(dataset.name)
-    if taken not in (None, "user") or dataset.name in (*COLLECTIONS, "delft"):
+    if taken not in (None, "user") or (not taken and dataset.name in (*COLLECTIONS, "delft")):
         raise OccError(f"{dataset.name!r} already names a built-in dataset or collection. Choose another name.")
     if taken and not replace_existing:
         raise OccError(f"A dataset named {dataset.name!r} exists. Choose another name, or pass --replace.")
@@ -112,6 +112,10 @@ def _catalogued(entries: list[Entry]) -> Dataset:
         from occ.data.corpora import read_corpus
 
         return read_corpus(first.dataset, [fetch(entry) for entry in entries])
+    if first.collection == "adbench":
+        with np.load(fetch(first), allow_pickle=False) as arrays:
+            rows, labels = np.ascontiguousarray(arrays["X"], float), arrays["y"].astype(int)
+        return Dataset(first.dataset, rows, labels, ("0", "1"), "0", first.collection, first.source)
     record = loadmat(fetch(first))["data"][0, 0]  # a PRTools dataset
     numbers, labels = np.unique(record["nlab"].ravel().astype(int), return_inverse=True)
     rows = np.ascontiguousarray(record["data"], float)

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from occ.data.tables import Table, cells
 from occ.errors import OccError, unknown_name
+from occ.steps import step
 
 FEATURE_ROLES = ("number", "category", "text")
-ROLES = (*FEATURE_ROLES, "id", "time", "ignore")
+ROLES = (*FEATURE_ROLES, "group", "id", "time", "ignore")
 RESULT_COLUMNS = ("outlier_score", "p_value", "is_outlier", "reason")
 
 _LABEL_WORDS = {"id", "uuid", "guid", "serial", "no", "nr"}
@@ -19,11 +20,12 @@ _COUNTER_WORDS = {"num", "number", "index", "idx", "row", "seq", "unnamed", "bat
 _DATE_WORDS = {"ts", "timestamp", "datetime", "date", "datum", "fecha", "epoch", "at"}
 _TIME_WORDS = _DATE_WORDS | {"time", "t", "day", "zeit"}
 # The years 1990 to 2050 as spreadsheet serials, as yyyymmdd, and as Unix time in s, ms, µs and ns.
-_DATE_RANGES = [(32874, 54789), (19900101, 20500101)] + [(6.3e8 * 1e3**k, 2.6e9 * 1e3**k) for k in range(4)]
+DATE_RANGES = [(32874, 54789), (19900101, 20500101)] + [(6.3e8 * 1e3**k, 2.6e9 * 1e3**k) for k in range(4)]
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]*(?:e[-+]?[0-9]+)? ?(?P<unit>[^0-9]{1,12})$"
 _JUDGED_ROWS = 20_000
 
 
+@step("column")
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -34,6 +36,10 @@ class Column:
 
 def _name_words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
+def is_named_like_a_label(name: str) -> bool:
+    return _name_words(name)[-1] in _LABEL_WORDS
 
 
 def _crowds_the_middle(values: np.ndarray) -> bool:
@@ -51,7 +57,7 @@ def _number_role(name: str, known: np.ndarray, spelt_as_codes: bool) -> tuple[st
     """None for numbers that only name things."""
     low, high, steps, distinct = known.min(), known.max(), np.diff(known), len(np.unique(known))
     words, ordered, crowded = _name_words(name), _is_ordered(known), _crowds_the_middle(known)
-    is_dated = any(first <= low and high <= last and high - low < (last - first) / 3 for first, last in _DATE_RANGES)
+    is_dated = any(first <= low and high <= last and high - low < (last - first) / 3 for first, last in DATE_RANGES)
     if (is_dated and not crowded and _DATE_WORDS & {words[0], words[-1]}) or (
         ordered and (is_dated or not crowded) and _TIME_WORDS & {words[0], words[-1]}
     ):
@@ -82,13 +88,9 @@ def _word_role(table: Table, name: str) -> tuple[str, str]:
     length = np.mean([level.count(" ") + 1 + len(re.findall("[\u3040-\u9fff]", level)) / 2 for level in levels])
     if (length >= 4 or len(table.columns) == 1) and length >= 2 and (varied > 0.5 or len(levels) > 100):
         return "text", f"about {length:.0f} words a row"
-    if varied > (0.5 if _name_words(name)[-1] in _LABEL_WORDS else 0.9) and len(codes) >= 10:
+    if varied > (0.5 if is_named_like_a_label(name) else 0.9) and len(codes) >= 10:
         return "id", "nearly every value is different"
-    if (
-        len(levels) > 20
-        and np.count_nonzero(np.diff(codes)) < 1.1 * len(levels)
-        and _name_words(name)[-1] in _LABEL_WORDS
-    ):
+    if len(levels) > 20 and np.count_nonzero(np.diff(codes)) < 1.1 * len(levels) and is_named_like_a_label(name):
         return "id", "a value never comes back once the next has begun"
     return "category", f"{len(levels):,} level{'s' * (len(levels) != 1)}"
 

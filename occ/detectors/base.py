@@ -1,14 +1,17 @@
-"""What every detector shares: input checks, one threshold rule and the scikit-learn interface."""
+"""What every detector shares: input checks, thresholds and the scikit-learn interface."""
 
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.base import BaseEstimator, OutlierMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from occ.calibration.conformal import threshold_at
+from occ.calibration.splits import copy_units, fold_numbers
 from occ.errors import NotApplicable, OccError
 from occ.geometry import Geometry, Queries, Rows
 from occ.geometry.space import WIDE
@@ -40,8 +43,14 @@ def check_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Rows:
     return rows
 
 
+def checked_rate(rejection: Any) -> float:
+    if not isinstance(rejection, numbers.Real) or not 0 <= float(rejection) < 1:
+        raise OccError(f"rejection must be at least 0 and below 1, not {rejection!r}.")
+    return float(rejection)
+
+
 def rejection_thresholds(training_scores: np.ndarray, rejections: Sequence[float]) -> np.ndarray:
-    """The midpoint under the r = round(fN) highest scores, or the top score for r = 0, along the last axis.
+    """The paper's rule: the midpoint under the r = round(fN) highest scores, or the top score for r = 0.
 
     Only scores strictly above a threshold are outliers. The slack keeps rounding from deciding a tie.
     """
@@ -53,9 +62,27 @@ def rejection_thresholds(training_scores: np.ndarray, rejections: Sequence[float
 
 
 class OneClassMixin(OutlierMixin):
-    """The scikit-learn methods, for a class that has `outlier_score` and `threshold_`."""
+    """The scikit-learn methods, for a class that has `outlier_score`, `held_out_scores` and a rate to keep."""
 
-    threshold_: float
+    def held_out_scores(self) -> np.ndarray:
+        """Each training row's outlier score, from a model that did not learn from it."""
+        raise NotImplementedError
+
+    def _rate(self) -> float:
+        return self.rejection
+
+    @property
+    def threshold_(self) -> float:
+        """The outlier score that the share asked for of new normal rows exceeds."""
+        return threshold_at(self.held_out_scores(), self._rate())
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """+1 or -1 for each training row, judged as if it were new."""
+        scores = self.fit(X, y).held_out_scores()
+        if y is not None and len(scores) < len(y):  # rows marked as outliers were not learnt from
+            scores, held_out = self.outlier_score(X), scores
+            scores[np.asarray(y) == 1] = held_out
+        return np.where(scores > self.threshold_, -1, 1)
 
     def outlier_score(self, X: Any) -> np.ndarray:
         raise NotImplementedError
@@ -87,14 +114,16 @@ class Detector(OneClassMixin, BaseEstimator):
 
     A subclass gives `_learn` and `_outlier_scores`, or their `_together` forms where a whole grid is
     cheaper at once. After `fit`, `training_scores_` holds the training rows' outlier scores, each leaving
-    its own row out wherever the method allows.
+    its own row out wherever the method allows, and `training_threshold_` the paper's threshold on them.
+    `threshold_`, which `predict` uses, comes from held-out scores.
     """
 
     revision: ClassVar[int] = 1  # raise it when results change, so that studies compute them again
     collapses_copies: ClassVar[bool] = False  # learn from distinct rows only
-    has_own_boundary: ClassVar[bool] = False  # `rejection` shapes the model, and `_learn` sets `threshold_`
+    has_own_boundary: ClassVar[bool] = False  # `rejection` shapes the model, and `_learn` sets its threshold
+    leaves_rows_out: ClassVar[bool] = False  # training scores are as good as held out, so no folds are needed
     central_ties: ClassVar[bool] = False  # a search takes the middle of tied settings, not the simplest
-    sublinear_counts: ClassVar[bool] = False  # studies weigh a term by 1 + ln(count), not as in Park 2022
+    takes_counts: ClassVar[bool] = False  # studies hand it a corpus unweighted
     min_rows: ClassVar[int] = 2
     row_limit: ClassVar[int] = 1_000_000
     whole_settings: ClassVar[dict[str, int]] = {}  # each with its least value
@@ -103,6 +132,8 @@ class Detector(OneClassMixin, BaseEstimator):
     rejection: float
     geometry_: Geometry
     training_scores_: np.ndarray
+    training_threshold_: float
+    _held_out: list[np.ndarray]
 
     def grid(self, geometry: Geometry) -> Grid:
         """The values to search, but for `rejection`, each list starting with the simplest."""
@@ -138,8 +169,7 @@ class Detector(OneClassMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         name = type(self).__name__
-        if not isinstance(self.rejection, numbers.Real) or not 0 <= self.rejection < 1:
-            raise OccError(f"{name}: rejection must be at least 0 and below 1, not {self.rejection!r}.")
+        checked_rate(self.rejection)
         for setting, least in self.whole_settings.items():
             value = getattr(self, setting)
             if not isinstance(value, int | np.integer) or value < least:
@@ -172,29 +202,65 @@ class Detector(OneClassMixin, BaseEstimator):
         geometry.release()
         return self
 
+    def held_out_scores(self) -> np.ndarray:
+        """Where the method cannot leave a row out, five more fits give them, on first use."""
+        if not self._held_out:
+            scores = self.training_scores_
+            if not self.leaves_rows_out and self.geometry_.count == len(scores):
+                with suppress(NotApplicable):  # a fold leaves too few rows
+                    scores = self._scores_by_folds()
+            self._held_out.append(scores)
+        return self._held_out[0]
+
+    def _scores_by_folds(self) -> np.ndarray:
+        """The size of a network's errors or a kernel sum changes from fit to fit, so made-up rows align the folds."""
+        geometry, scores = self.geometry_, np.empty(self.geometry_.count)
+        folds = fold_numbers(copy_units(geometry.copy_groups, None if geometry.is_sparse else geometry.rows), seed=0)
+        first, second, third = (
+            geometry.rows[at] for at in np.random.default_rng(0).integers(geometry.count, size=(3, 200))
+        )
+        probes = (first + second) * 2 / 3 - third / 3  # with the rows' own mean and covariance
+        ours = np.abs(score_together([self], Queries(geometry, probes))[0])
+        for fold in range(folds.max() + 1):
+            model, rest = clone(self), Geometry(geometry.rows[folds != fold])
+            learn_together([model], rest)
+            held, theirs = (
+                score_together([model], Queries(rest, rows))[0] for rows in (geometry.rows[folds == fold], probes)
+            )
+            scores[folds == fold] = (
+                held * (np.quantile(ours, 0.9) + 1e-300) / (np.quantile(np.abs(theirs), 0.9) + 1e-300)
+            )
+            rest.release()
+        return scores
+
     def outlier_score(self, X: Any) -> np.ndarray:
         """Higher is more outlying."""
-        if not hasattr(self, "training_scores_"):
-            check_is_fitted(self, "training_scores_")
+        if not hasattr(self, "geometry_"):
+            check_is_fitted(self, "geometry_")
         return score_together([self], Queries(self.geometry_, check_rows(self, X, reset=False)))[0]
 
 
-def fit_together(models: Sequence[Detector], geometry: Geometry) -> np.ndarray:
-    """Fits models of one class to the same rows, sharing what they can. Returns the scores behind thresholds."""
-    first = models[0]
+def learn_together(models: Sequence[Detector], geometry: Geometry) -> Geometry:
+    """Readies models of one class to score, sharing what they can. Returns the rows that they learnt from."""
     for model in models:
         model.check_settings()
-    basis = first.basis(geometry)
+    basis = models[0].basis(geometry)
     for model in models:
-        model.geometry_, model.n_features_in_ = basis, basis.columns
-    first._learn_together(models, basis)
+        model.geometry_, model.n_features_in_, model._held_out = basis, basis.columns, []
+    models[0]._learn_together(models, basis)
+    return basis
+
+
+def fit_together(models: Sequence[Detector], geometry: Geometry) -> np.ndarray:
+    """The same, with training scores and the paper's thresholds. Returns the scores behind those."""
+    first, basis = models[0], learn_together(models, geometry)
     scores = first._scores_together(models, basis.itself)
     if not first.has_own_boundary:
         rejections = sorted({model.rejection for model in models})
         for model, thresholds in zip(models, rejection_thresholds(scores, rejections), strict=True):
-            model.threshold_ = float(thresholds[rejections.index(model.rejection)])
+            model.training_threshold_ = float(thresholds[rejections.index(model.rejection)])
     for model, own in zip(models, scores, strict=True):
-        model.training_scores_ = own if basis is geometry else own[geometry.copy_groups]
+        model.training_scores_ = own if basis.count == geometry.count else own[geometry.copy_groups]
     return scores
 
 

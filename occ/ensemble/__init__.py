@@ -1,5 +1,1 @@
-"""Ensembles by reciprocal rank fusion."""
-
-from occ.ensemble.estimator import RankEnsemble
-
-__all__ = ["RankEnsemble"]
+"""Several detectors as one: members on views, their selection and their fusion."""

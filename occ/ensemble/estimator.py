@@ -1,4 +1,4 @@
-"""The rank ensemble as a scikit-learn estimator."""
+"""The rank ensemble as a scikit-learn estimator, and the method that any choice of detectors stands for."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,22 +7,79 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from occ.detectors.base import OneClassMixin, check_rows, fixed_seed, rejection_thresholds, score_together
-from occ.ensemble.fusion import above_average, fuse_against
-from occ.errors import OccError
-from occ.geometry import Queries
-from occ.selection import Effort, Problem, Search
+from occ.calibration.splits import copy_units, fold_numbers
+from occ.detectors.base import OneClassMixin, check_rows, checked_rate, fixed_seed
+from occ.ensemble.fusion import ReciprocalRanks, references
+from occ.ensemble.members import Ensemble
+from occ.ensemble.tuning import Candidate, Method, fit_tuned, tune
+from occ.errors import OccError, unknown_name
+from occ.features import Features
+from occ.features.views import VIEWS
+from occ.geometry.copies import row_groups
+from occ.selection import CRITERIA, Effort, OneClassSearch
 from occ.selection.estimator import as_prototype, split_by_label
-from occ.selection.fits import Fits
 
-REFERENCE_FOLDS = 5
+
+def _candidate(detector: Any, criterion: str, seed: int) -> Candidate:
+    space = trials = None
+    if isinstance(detector, OneClassSearch):
+        detector, criterion, space, trials = detector.detector, detector.criterion, detector.space, detector.trials
+    if criterion not in CRITERIA:
+        raise unknown_name("criterion", criterion, CRITERIA)
+    if not isinstance(detector, str):
+        return Candidate(str(detector), as_prototype(detector, seed), criterion, None, space, trials)
+    view, _, name = detector.strip().rpartition("/")
+    if view and view not in VIEWS:
+        raise unknown_name("view", view, VIEWS)
+    return Candidate(name, as_prototype(name, seed), criterion, view or None, space, trials)
+
+
+def as_method(detector: Any, criterion: str | None, seed: int) -> Method:
+    """From ids, an estimator, a search or an ensemble. Only ids are tuned by default, and by `sds`."""
+    if isinstance(detector, Method):
+        return detector
+    if isinstance(detector, RankEnsemble):
+        if isinstance(detector.detectors, str) or not len(detector.detectors):
+            raise OccError(f"detectors must be a list such as ['gmm', 'lof'], not {detector.detectors!r}.")
+        return Method(
+            tuple(_candidate(each, detector.criterion, seed) for each in detector.detectors),
+            detector.select,
+            detector.effort,
+        )
+    given = (
+        detector.split(",")
+        if isinstance(detector, str)
+        else detector
+        if isinstance(detector, list | tuple)
+        else [detector]
+    )
+    candidates = (_candidate(each, criterion or ("sds" if isinstance(each, str) else "fixed"), seed) for each in given)
+    return Method(tuple(candidates), effort=detector.effort if isinstance(detector, OneClassSearch) else None)
 
 
 class RankEnsemble(OneClassMixin, BaseEstimator):
     """Tunes each detector, keeps those that the criterion rates above average, and fuses their ranks.
 
-    A row is ranked against held-out scores of the normal rows, never against its batch, and about
-    `rejection` of fresh normal rows are flagged. After `fit`: `members_` and `leaderboard_`.
+    A row is ranked against held-out scores of the normal rows, never against its batch.
+
+    Parameters
+    ----------
+    detectors : ids, estimators or searches. An id may name a view first, as in "scaled/lof".
+    criterion : as for `OneClassSearch`
+    select : False keeps every detector
+    rejection : the share of new normal rows that `predict` flags
+
+    Attributes
+    ----------
+    members_ : the fitted detectors that were kept
+    leaderboard_ : each detector's settings and loss, and whether it was kept
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ensemble = RankEnsemble(["gmm", "lof"]).fit(np.random.default_rng(0).normal(size=(100, 2)))
+    >>> ensemble.predict([[0.0, 0.0], [9.0, 9.0]]).tolist()
+    [1, -1]
     """
 
     def __init__(
@@ -43,43 +100,28 @@ class RankEnsemble(OneClassMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """X holds normal rows only, unless the criterion is `cv`, where `y` marks outliers with -1."""
-        if isinstance(self.detectors, str) or not len(self.detectors):
-            raise OccError(f"detectors must be a list such as ['gmm', 'lof'], not {self.detectors!r}.")
-        if not 0 <= self.rejection < 1:
-            raise OccError(f"rejection must be at least 0 and below 1, not {self.rejection!r}.")
+        checked_rate(self.rejection)
+        seed = fixed_seed(self.random_state)
+        method = as_method(self, None, seed)
         inliers, outliers = split_by_label(check_rows(self, X, reset=True), y, self.criterion)
-        problem = Problem(inliers, fixed_seed(self.random_state), self.effort)
-        prototypes = [as_prototype(detector, problem.seed) for detector in self.detectors]
-        choices = [Search(problem, prototype).choose(self.criterion, outliers) for prototype in prototypes]
-        problem.release()
-        losses = np.array([choice.loss for choice in choices])
-        kept = above_average(losses) if self.select else np.ones(len(choices), bool)
-        self.leaderboard_ = [
-            {"detector": str(name), "params": choice.params, "loss": choice.loss, "selected": bool(selected)}
-            for name, choice, selected in zip(self.detectors, choices, kept, strict=True)
-        ]
-        self.members_ = [choices[member].model for member in np.flatnonzero(kept)]
-
-        # Training scores flatter a network or a forest, so the references come from held-out rows.
-        folded = Problem(
-            inliers[np.random.default_rng(problem.seed).permutation(inliers.shape[0])],
-            0,
-            Effort(REFERENCE_FOLDS),
+        features = Features.of_matrix(inliers).knowing(None if outliers is None else Features.of_matrix(outliers))
+        tuned, views, _ = tune(method, features, seed)
+        folds = fold_numbers(copy_units(row_groups(inliers), features.numbers), seed=seed)
+        fitted, members = (
+            fit_tuned(tuned, features, folds, len(features), seed),
+            [each.member for each in tuned if each.selected],
         )
-        held_out = []
-        for member in np.flatnonzero(kept):
-            point = tuple((name, value) for name, value in choices[member].params.items() if name != "rejection")
-            fits = Fits(folded, prototypes[member], [choices[member].model.rejection])
-            held_out.append(np.concatenate([scores[0] for _, _, scores in fits.on_folds((point,))]))
-        folded.release()
-        self.references_ = [np.sort(scores) for scores in held_out]
-        # Its own entry counts half in a row's rank; a fresh row's rank has no such entry.
-        fused = fuse_against(self.references_, np.nextafter(held_out, np.inf))
-        self.threshold_ = float(rejection_thresholds(fused, [self.rejection])[0])
+        self.ensemble_ = Ensemble(
+            views, tuple(members), ReciprocalRanks(references(fitted.member_scores), len(features))
+        )
+        self.members_, self.training_scores_ = [member.detector for member in members], fitted.scores
+        self.leaderboard_ = [{"detector": line["member"], **line} for line in fitted.leaderboard]
         return self
+
+    def held_out_scores(self) -> np.ndarray:
+        return self.training_scores_
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """Higher is more outlying."""
         check_is_fitted(self, "members_")
-        queries = Queries(self.members_[0].geometry_, check_rows(self, X, reset=False))
-        return fuse_against(self.references_, np.array([score_together([m], queries)[0] for m in self.members_]))
+        return self.ensemble_.scores(Features.of_matrix(check_rows(self, X, reset=False)))

@@ -1,4 +1,4 @@
-"""The account of shared work: the memory that it may keep, and the time that it saved."""
+"""Shared work: the memory that it may keep, and the time that it saved."""
 
 import time
 import weakref
@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Receipt:
-    bill: int
+class Timing:
+    job: int
     seconds: float = 0.0
 
 
 class Budget:
-    """`reused_seconds` is what the work reused since `open_bill` once took.
+    """`reused_seconds` is what the work reused since `start_job` once took.
 
     Adding it to a detector's own time gives its time alone, whichever detector ran first.
     """
 
     def __init__(self, free: int) -> None:
-        self.free, self.bill, self.reused_seconds = free, 0, 0.0
+        self.free, self.job, self.reused_seconds = free, 0, 0.0
 
     def claim(self, holder: object, size: int) -> bool:
         """The bytes return when their holder is collected."""
@@ -33,16 +33,16 @@ class Budget:
     def _release(self, size: int) -> None:
         self.free += size
 
-    def open_bill(self) -> None:
-        self.bill, self.reused_seconds = self.bill + 1, 0.0
+    def start_job(self) -> None:
+        self.job, self.reused_seconds = self.job + 1, 0.0
 
     @contextmanager
-    def billed(self) -> Iterator[Receipt]:
-        receipt, started = Receipt(self.bill), time.perf_counter() + self.reused_seconds
-        yield receipt
-        receipt.seconds = time.perf_counter() + self.reused_seconds - started
+    def timed(self) -> Iterator[Timing]:
+        timing, started = Timing(self.job), time.perf_counter() + self.reused_seconds
+        yield timing
+        timing.seconds = time.perf_counter() + self.reused_seconds - started
 
-    def reuse(self, receipt: Receipt) -> None:
-        if receipt.bill != self.bill:
-            receipt.bill = self.bill
-            self.reused_seconds += receipt.seconds
+    def reuse(self, timing: Timing) -> None:
+        if timing.job != self.job:
+            timing.job = self.job
+            self.reused_seconds += timing.seconds

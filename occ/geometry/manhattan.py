@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from occ.geometry.distances import round_in_place
+from occ.geometry.distances import as_dense, round_in_place
 from occ.geometry.jit import jit
 from occ.geometry.space import Geometry
+from occ.steps import step
 
 TILE = 256
 
@@ -40,12 +41,13 @@ class ManhattanDistances:
         self.tiles = np.ascontiguousarray(padded.reshape(-1, TILE, rows.shape[1]).transpose(0, 2, 1))
 
     def to(self, queries: np.ndarray) -> np.ndarray:
-        return _manhattan(np.ascontiguousarray(queries), self.tiles, len(self.rows))
+        return _manhattan(np.ascontiguousarray(as_dense(queries)), self.tiles, len(self.rows))
 
     def pairwise(self) -> np.ndarray:
         return self.to(self.rows)
 
 
+@step("manhattan_rows", learnt="rows")
 class ManhattanGeometry(Geometry):
     """Dense rows only. Its neighbour tables hold the square roots of Manhattan distances."""
 

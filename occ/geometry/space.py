@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from occ.errors import NotApplicable
-from occ.geometry.budget import Budget, Receipt
+from occ.geometry.budget import Budget, Timing
 from occ.geometry.copies import row_groups
 from occ.geometry.distances import SPARE_MASK, DenseDistances, Rows, SparseDistances, as_dense
 from occ.geometry.neighbours import Neighbours, nearest_keys, neighbour_table
 from occ.geometry.tree import build_tree, keys_from_tree
+from occ.steps import step
 
 SHARED_BYTES = 512 << 20
 MAX_DENSE_BYTES = 512 << 20
@@ -22,10 +23,11 @@ WIDE = 100
 T = TypeVar("T")
 
 
+@step("euclidean_rows", learnt="rows")
 class Geometry:
     """Training rows. With `shared`, distance matrices are kept, within a budget, for the next asker."""
 
-    def __init__(self, rows: Rows, shared: bool = False) -> None:
+    def __init__(self, rows: Rows, *, shared: bool = False) -> None:
         if rows.shape[0] > SPARE_MASK:
             raise NotApplicable(f"A detector learns from at most {SPARE_MASK:,} rows. Pass a sample.")
         self.rows = rows
@@ -91,7 +93,7 @@ class Geometry:
         kept = self.itself.kept
         # Slicing beats a new product only when the rows are wide.
         if kept is not None and self.columns > WIDE and self.budget.claim(part.itself, 8 * len(chosen) ** 2):
-            with self.budget.billed() as part.itself._kept_receipt:
+            with self.budget.timed() as part.itself._kept_timing:
                 part.itself.kept = kept[chosen].take(chosen, axis=1)
         return part
 
@@ -146,8 +148,8 @@ class Geometry:
 class Queries:
     """Rows to score against a geometry. `own[i]` is the training row that query i is, and leaves out."""
 
-    _kept_receipt: Receipt
-    _table_receipt: Receipt
+    _kept_timing: Timing
+    _table_timing: Timing
 
     def __init__(self, geometry: Geometry, rows: Rows, own: np.ndarray | None = None) -> None:
         self.geometry, self.rows, self.own = geometry, rows, own
@@ -166,9 +168,9 @@ class Queries:
     def keep(self) -> None:
         budget = self.geometry.budget
         if self.kept is not None:
-            budget.reuse(self._kept_receipt)
+            budget.reuse(self._kept_timing)
         elif budget.claim(self, 8 * self.count * self.geometry.count):
-            with budget.billed() as self._kept_receipt:
+            with budget.timed() as self._kept_timing:
                 self.kept = self._squared(slice(0, self.count))
 
     def _squared(self, part: slice) -> np.ndarray:
@@ -204,9 +206,9 @@ class Queries:
 
     def neighbours(self, k: int) -> Neighbours:
         if self._table is not None and self._table.k >= k:
-            self.geometry.budget.reuse(self._table_receipt)
+            self.geometry.budget.reuse(self._table_timing)
             return self._table
-        with self.geometry.budget.billed() as self._table_receipt:
+        with self.geometry.budget.timed() as self._table_timing:
             self._table = neighbour_table(self._nearest_keys(k), k)
         return self._table
 

@@ -1,14 +1,16 @@
 """What a batch says as a whole: more alarms than chance would give, and columns that have shifted."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import betabinom
+from scipy.stats import betabinom, fisher_exact, ks_2samp
 
-from occ.model.fitted import Model, Verdicts, alarms_allowed
-from occ.model.reasons import level_text, number_text
-from occ.model.schema import Rows
+from occ.calibration.conformal import alarms_allowed
+from occ.features import Features
+from occ.features.wording import level_text, number_text
+from occ.model.pipeline import Model, Verdicts
 
 _SAMPLE_CELLS = 500_000
 _WORST_ROWS = 50
@@ -27,8 +29,8 @@ class FlaggedRow:
 class Batch:
     """Gathers a summary of any number of chunks in constant memory."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, false_discovery_rate: float | None = None) -> None:
+        self.model, self.false_discovery_rate = model, false_discovery_rate
         self.rows = self.flagged = 0
         self.worst: list[FlaggedRow] = []
         self._blamed = Counter[str]()
@@ -41,10 +43,10 @@ class Batch:
         self._blanks = np.zeros(len(model.profile.low), dtype=np.int64)
         self._levels = [Counter[int]() for _ in model.schema.levels]
 
-    def add(self, rows: Rows, verdicts: Verdicts, labels: list[int] | list[str]) -> None:
+    def add(self, rows: Features, verdicts: Verdicts, labels: list[int] | list[str]) -> None:
         self.rows += len(rows)
         self.flagged += int(verdicts.is_outlier.sum())
-        features = set(self.model.schema.features)
+        features = set(rows.names)
         leading = (reason.partition(" = ")[0] for reason in verdicts.reason if reason)
         self._blamed.update(name for name in leading if name in features)
         self._blanks += np.isnan(rows.numbers).sum(axis=0)
@@ -69,7 +71,9 @@ class Batch:
     @property
     def beyond_chance(self) -> bool:
         """Allows for the luck of the calibration rows as well as the batch's own."""
-        count = self.model.calibration_rows
+        if self.false_discovery_rate:
+            return self.flagged > 0
+        count = self.model.calibration.count
         allowed = alarms_allowed(self.model.false_alarm_rate, count)
         if self.flagged <= self.expected:
             return False
@@ -79,6 +83,11 @@ class Batch:
 
     def headline(self) -> str:
         rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        if self.false_discovery_rate:
+            return (
+                f"Flagged {self.flagged:,} of {rows}, of which at most about {100 * self.false_discovery_rate:g}% "
+                "are false alarms."
+            )
         verdict = "more than chance explains" if self.beyond_chance else "no more than chance gives"
         return (
             f"Flagged {self.flagged:,} of {rows} ({self.flagged / max(self.rows, 1):.1%}), which is "
@@ -86,25 +95,30 @@ class Batch:
             f"{100 * self.model.false_alarm_rate:.3g}%."
         )
 
-    def _is_shift(self, gap: float, here: int, there: int) -> bool:
-        """Whether a gap between two shares is both large and beyond chance (Kolmogorov's bound)."""
-        chance = 2 * np.exp(-2 * gap**2 * here * there / (here + there))
-        return bool(gap >= _SMALLEST_SHIFT and chance < _SURPRISE / len(self.model.schema.features))
+    def _is_shift(self, gap: float, p_value: Callable[[], float]) -> bool:
+        """Whether a gap between two shares is both large and beyond chance."""
+        return bool(gap >= _SMALLEST_SHIFT and p_value() < _SURPRISE / (len(self._blanks) + len(self._levels)))
+
+    def _share_shifted(self, now: float, then: float, there: int) -> bool:
+        table = np.round([[now * self.rows, (1 - now) * self.rows], [then * there, (1 - then) * there]]).astype(int)
+        return self._is_shift(abs(now - then), lambda: fisher_exact(table).pvalue)
 
     def _number_shift(self, at: int) -> tuple[float, str] | None:
         profile = self.model.profile
         now, then = (np.sort(v[~np.isnan(v)]) for v in (self.numbers[:, at], profile.reference.numbers[:, at]))
         blank_now, blank_then = self._blanks[at] / self.rows, 1 - len(then) / len(profile.reference)
-        if self._is_shift(blank_now - blank_then, self.rows, len(profile.reference)):
+        if blank_now > blank_then and self._share_shifted(blank_now, blank_then, len(profile.reference)):
             return blank_now, f"is blank in {blank_now:.0%} of rows, against {blank_then:.0%} in training"
-        if len(now) and len(then):
-            both = np.append(now, then)
-            below_now, below_then = (np.searchsorted(v, both, side="right") / len(v) for v in (now, then))
-            gap = float(np.abs(below_now - below_then).max())
-            if self._is_shift(gap, len(now), len(then)):
-                return gap, _moved(now, then, profile.scale[at])
+        timeline = self.model.timeline  # what wanders, accumulates or follows the hour is expected to move
+        is_steady = not (
+            timeline and ((timeline.totals | timeline.wandering)[at] or any(at in r.columns for r in timeline.rhythms))
+        )
+        if len(now) > 1 and len(then) > 1 and is_steady:
+            test = ks_2samp(now, then, method="asymp")
+            if self._is_shift(test.statistic, lambda: test.pvalue):
+                return test.statistic, _moved(now, then, profile.scale[at])
         if self._blanks[at] and not blank_then:
-            return 0, f"is blank in {self._blanks[at]:,} rows, unlike in training; the blanks were estimated"
+            return 0, f"is blank or no number in {self._blanks[at]:,} rows, unlike in training"
         return None
 
     def _level_shift(self, at: int) -> tuple[float, str] | None:
@@ -113,16 +127,16 @@ class Batch:
         then = np.append(counts, 0) / counts.sum()
         code = int(np.argmax(np.abs(now - then) + 1e-9 * (now > then)))
         gap = abs(now[code] - then[code])
-        if not self._is_shift(gap, self.rows, counts.sum()):
+        if at == self.model.group or not self._share_shifted(now[code], then[code], counts.sum()):
             return None
         level = level_text(levels[code]) if code < len(levels) else "a new level"
         return gap, f"has shifted: it is {level} in {now[code]:.0%} of rows, against {then[code]:.0%} in training"
 
     def shifts(self) -> dict[str, str]:
         """A sentence for each column that differs from training, the largest shift first."""
-        names = self.model.schema.names
-        found = {name: self._number_shift(at) for at, name in enumerate(names["number"])}
-        found |= {name: self._level_shift(at) for at, name in enumerate(names["category"])}
+        schema = self.model.schema
+        found = {name: self._number_shift(at) for at, name in enumerate(schema.number_names)}
+        found |= {name: self._level_shift(at) for at, name in enumerate(schema.level_names)}
         ranked = sorted((-shift[0], name, shift[1]) for name, shift in found.items() if shift)
         return {name: f"Column {name!r} {text}." for _, name, text in ranked}
 

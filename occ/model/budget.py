@@ -1,36 +1,38 @@
-"""Shares the rows between fitting and calibration, within a time budget.
-
-The plan comes from a cost model, not from the clock, so that the same file gives the same model.
-"""
+"""How many rows fit in a time budget. A cost model decides, not the clock, so the same file gives the same model."""
 
 from dataclasses import dataclass
 
-FOLDS = 5
+from occ.calibration.splits import FOLDS
+from occ.ensemble.tuning import Method
+from occ.selection import Effort
+from occ.selection.cost import estimated_seconds
+
 # Rows are cheap to give up until they are few; then the costly members go first.
 _CUTS = [(rows, True) for rows in (8000, 5000, 3000, 2000, 1000, 500)] + [(rows, False) for rows in (500, 300, 150)]
 
 
 @dataclass(frozen=True)
 class Plan:
-    detector_rows: int
-    """The most rows that one detector is fitted to."""
+    detector_rows: int  # the most that one detector learns from
     sampled_rows: int
-    cross_fitted: bool
-    """True if every row is used twice: to fit some scorers, and to calibrate the one that left it out."""
-    whiten: bool
-    """False if the members that cost most on wide rows are dropped."""
+    whiten: bool  # False if `auto` drops the members that cost most on wide rows
 
 
-def _fit_seconds(rows: int, width: int, whiten: bool) -> float:
-    return 0.02 + rows * (1e-4 + (3e-6 if whiten else 2e-6) * width) * (1 + rows / 16_000)
+def _seconds(method: Method | None, rows: int, width: int, whiten: bool) -> float:
+    if method is None:
+        return (1 + FOLDS) * (0.01 + rows * (2e-5 + (3e-6 if whiten else 1.5e-6) * width) * (1 + rows / 4000))
+    folds = (method.effort or Effort()).folds
+    return sum(
+        estimated_seconds(each.name, rows, width, [each.criterion], folds)
+        + FOLDS * estimated_seconds(each.name, rows, width, ["fixed"], folds)
+        for each in method.candidates
+    )
 
 
-def make_plan(rows: int, width: int, rate: float, seconds: float) -> Plan:
-    for detector_rows, whiten in _CUTS:
-        cross_fitted = rows < detector_rows + max(4000, 20 / rate)
-        fitted = min(rows, detector_rows)
-        # Finding bad rows means fitting once more, and the machine may be busy.
-        if 4 * (FOLDS if cross_fitted else 1) * _fit_seconds(fitted, width, whiten) <= seconds:
-            break
+def make_plan(method: Method | None, rows: int, width: int, rate: float, seconds: float) -> Plan:
+    """It plans for half of the `seconds`, since the machine may be busy."""
+    most, whiten = next(
+        (cut for cut in _CUTS if 2 * _seconds(method, min(rows, cut[0]), width, cut[1]) <= seconds), _CUTS[-1]
+    )
     calibration_rows = max(min(20_000, 400 * seconds, 20_000_000 // width), 4000, 50 / rate)
-    return Plan(detector_rows, min(rows, detector_rows + int(calibration_rows)), cross_fitted, whiten)
+    return Plan(most, min(rows, most + int(calibration_rows)), whiten)

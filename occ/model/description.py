@@ -1,66 +1,75 @@
 """What `occ fit` prints: roles, leaderboard, calibration and suspect rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from occ.data.roles import FEATURE_ROLES, Column
-from occ.model.fitted import Model
+from occ.data.roles import FEATURE_ROLES
+from occ.model.pipeline import Model
 
 _LISTED_FEATURES = 40
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Control characters are escaped, so that a file's text cannot steer the terminal."""
     plain = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*plain, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in plain]
 
 
-def column_lines(columns: Sequence[Column]) -> list[str]:
+def _column_lines(model: Model) -> list[str]:
     """Every column that was set aside, and the first of the others."""
+    columns, clock = model.schema.columns, model.timeline and model.timeline.interval and model.schema.clock
+    unused = {c.name for c in columns if c.role not in (*FEATURE_ROLES, "group")} - set(clock.columns if clock else ())
     hidden = set([column for column in columns if column.role in FEATURE_ROLES][_LISTED_FEATURES:])
     rows = [
-        (column.name, column.role, column.why + ("" if column.role in FEATURE_ROLES else "; set aside"))
+        (column.name, column.role, column.why + ("; set aside" * (column.name in unused)))
         for column in columns
         if column not in hidden
     ]
     more = [f"  and {len(hidden):,} more"] if hidden else []
-    return ["Columns (change one with --role NAME=ROLE)", *_aligned(rows), *more]
+    return ["Columns (change one with --role NAME=ROLE)", *aligned(rows), *more]
 
 
 def _suspect_lines(model: Model) -> list[str]:
-    training = model.training
     rows = [
-        (
-            f"row {suspect.row}" if isinstance(suspect.row, int) else suspect.row,
-            "set aside" if suspect.set_aside else "kept",
-            suspect.reason,
-        )
-        for suspect in training.suspects
+        (f"row {each['row']}" if isinstance(each["row"], int) else each["row"], each["reason"])
+        for each in model.summary.suspects
     ]
-    title = "Most suspect rows (none stands far apart from the rest)"
-    if training.set_aside:
-        title = f"Most suspect rows ({training.set_aside:,} set aside as far from the rest; --keep-suspects keeps them)"
-    return [title, *_aligned(rows)] if rows else []
+    return [f"Most suspect rows. {model.summary.suspects_note}", *aligned(rows)] if rows else []
+
+
+def _leaderboard_lines(board: Sequence[dict[str, Any]]) -> list[str]:
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:.3f}"
+
+    if any("params" in line for line in board):
+        header = ("member", "kept", "loss", "settings")
+        settings = (
+            ", ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in line["params"].items())
+            for line in board
+        )
+        rows = [
+            (line["member"], "yes" if line["selected"] else "no", figure(line["loss"]), own)
+            for line, own in zip(board, settings, strict=True)
+        ]
+        return ["Leaderboard (the criterion's loss, not accuracy on real faults)", *aligned([header, *rows])]
+    lines = [(line["member"], figure(line["weight"]), figure(line["estimate"])) for line in board]
+    return [
+        "Leaderboard (an estimate made without labels, not accuracy on real faults)",
+        *aligned([("member", "weight", "estimate"), *lines]),
+    ]
 
 
 def describe(model: Model) -> str:
-    training = model.training
-    both = len({entry["part"] for entry in training.leaderboard}) > 1
-    board = [
-        (entry["member"] + f" ({entry['part']})" * both, f"{entry['weight']:.2f}", f"{entry['estimate']:.3f}")
-        for entry in training.leaderboard
-    ]
+    summary = model.summary
     promise = (
-        f"Learnt from {training.rows:,} rows. About {100 * model.asked_rate:g}% of normal rows will be flagged, "
-        f"judged by {model.calibration_rows:,} rows that were held out from the detectors that scored them."
+        f"Learnt from {summary.rows:,} rows. About {100 * model.false_alarm_rate:g}% of normal rows will be flagged, "
+        "as judged by rows that were held out from the detectors that scored them."
     )
     sections = [
-        column_lines(model.schema.columns),
-        [
-            "Leaderboard (an estimate made without labels, not accuracy on real faults)",
-            *_aligned([("member", "weight", "estimate"), *board]),
-        ],
+        _column_lines(model),
+        _leaderboard_lines(summary.leaderboard),
         _suspect_lines(model),
-        [model.shortfall() or promise, *training.notes],
+        [model.shortfall() or promise, *summary.notes],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)

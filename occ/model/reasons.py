@@ -1,97 +1,106 @@
 """Says why a row is unusual, in the user's own column names and units.
 
-A reason describes the row against the training rows. It is no decomposition of the detector's score.
+What never happened in training comes first, then what the member that spoke loudest saw, then other far values.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from occ.model.novelty import Novelty
-from occ.model.profile import Profile
-from occ.model.schema import Rows, Schema
-from occ.model.terms import weighted
+from occ.detectors import WorstColumn
+from occ.ensemble.members import Ensemble, view_rows
+from occ.features import Features
+from occ.features.novelty import Novelty
+from occ.features.profile import Profile
+from occ.features.wording import level_cell, number_cell, number_text
+from occ.geometry import Geometry
 
 _MOST_PARTS = 3
 _FAR = 3.0
 _RARE_SHARE = 0.02
-_CERTAIN = math.inf
+_CERTAIN, _LEADING = math.inf, 1e100
 
-
-def number_text(value: float, resolution: float) -> str:
-    """Enough digits to show a twentieth of `resolution`, such as a column's deviation."""
-    if value == 0 or not 1e-5 < abs(value) < 1e15 or not resolution > 1e-12:
-        return f"{value:.6g}"
-    decimals = max(0, math.ceil(-math.log10(min(resolution / 20, abs(value) / 10))))
-    text = f"{value:.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
-
-
-def level_text(level: str) -> str:
-    return repr(level[:60]) if level else "blank"
+Parts = list[list[tuple[float, str]]]
 
 
 @dataclass(frozen=True)
 class _Words:
     """Phrases about one batch of rows. Columns count through the numbers, then the categories."""
 
-    rows: Rows
-    names: list[str]
+    features: Features
     profile: Profile
 
     def number(self, column: int, value: float) -> str:
-        profile = self.profile
-        constant = profile.low[column] == profile.high[column]
-        return f"{value:.12g}" if constant else number_text(value, profile.scale[column])
+        is_constant = self.profile.low[column] == self.profile.high[column]
+        return f"{value:.12g}" if is_constant else number_text(value, self.profile.scale[column])
 
     def cell(self, row: int, column: int) -> str:
-        category = column - self.rows.numbers.shape[1]
+        features, category = self.features, column - self.features.numbers.shape[1]
         if category >= 0:
-            level = self.rows.levels[category][self.rows.codes[row, category]]
-            return f"{self.names[column]} = {level_text(level)}"
-        return f"{self.names[column]} = {self.number(column, self.rows.numbers[row, column])}"
+            return level_cell(features, row, category)
+        return number_cell(
+            features, row, column, self.profile.scale[column] * (self.profile.low[column] < self.profile.high[column])
+        )
+
+    def treatment(self, column: int) -> str:
+        return "".join(self.features.treatments[column : column + 1])
 
     def against_range(self, row: int, column: int) -> str:
-        value, low, high = self.rows.numbers[row, column], self.profile.low[column], self.profile.high[column]
+        value, low, high = self.features.numbers[row, column], self.profile.low[column], self.profile.high[column]
+        cell, span = self.cell(row, column), f"{self.number(column, low)} to {self.number(column, high)}"
+        is_high = value > (high if low == high else self.profile.centre[column])
+        if self.treatment(column) == "change":
+            return f"{cell} is a jump of {self.number(column, value)} from the row before (in training, {span})"
+        if self.treatment(column) == "rhythm":
+            usual = self.number(column, self.features.given[row, column] - value + self.profile.centre[column])
+            return f"{cell} is {'high' if is_high else 'low'} for this hour (about {usual} expected)"
         if low == high:
-            return f"{self.cell(row, column)}, but it was always {self.number(column, low)} in training"
-        inside = "near the top of" if value > self.profile.centre[column] else "near the bottom of"
-        side = "above" if value > high else "below" if value < low else inside
-        span = f"{self.number(column, low)} to {self.number(column, high)}"
-        return f"{self.cell(row, column)} is {side} the training range {span}"
+            return (
+                f"{self.features.names[column]} = {self.number(column, value)}, but it was always "
+                f"{self.number(column, low)} in training"
+            )
+        if not low <= value <= high:
+            return f"{cell} is {'above' if value > high else 'below'} the training range {span}"
+        known = self.profile.reference.numbers[:, column]
+        share = max((known >= value if is_high else known <= value).mean(), 1 / len(known))
+        return (
+            f"{cell} is rare: {number_text(100 * share, 100)}% of training rows are as {'high' if is_high else 'low'}"
+        )
 
     def against_others(self, row: int, column: int, other: int, expected: float) -> str:
-        expected = self.profile.centre[column] + self.profile.scale[column] * expected
-        side = "high" if self.rows.numbers[row, column] > expected else "low"
+        expected, known = (
+            self.profile.centre[column] + self.profile.scale[column] * expected,
+            self.profile.reference.numbers[:, column],
+        )
+        if self.treatment(column) or len(np.unique(known[~np.isnan(known)])) <= 2:
+            return f"{self.cell(row, column)} does not go with {self.cell(row, other)}"
+        side = "high" if self.features.numbers[row, column] > expected else "low"
         return (
-            f"{self.cell(row, column)} is {side} for {self.cell(row, other)} "
-            f"(about {self.number(column, expected)} expected)"
+            f"{self.cell(row, column)} is {side} for {self.cell(row, other)} (about "
+            f"{self.number(column, expected)} expected)"
         )
 
 
-Parts = list[list[tuple[float, str]]]
-
-
-def _add_levels(parts: Parts, words: _Words, novelty: Novelty) -> None:
-    rows, first = words.rows, words.rows.numbers.shape[1]
+def _add_levels_and_blanks(parts: Parts, words: _Words, novelty: Novelty) -> None:
+    features, first = words.features, words.features.numbers.shape[1]
     for at, counts in enumerate(words.profile.level_counts):
-        seen, total = np.append(counts, 0)[np.minimum(rows.codes[:, at], len(counts))], counts.sum()
+        seen, total = words.profile.times_seen(features, at), counts.sum()
         rare_share = counts[counts < _RARE_SHARE * total].sum() / total
         # Where most levels are rare, a rare one is no news.
         for row in np.flatnonzero((seen == 0) | ((seen < _RARE_SHARE * total) & (rare_share < 0.1))).tolist():
             history = f"is rare ({seen[row]:,} of {total:,} rows)" if seen[row] else "was never seen"
             strength = _CERTAIN if novelty.closed[at] and not seen[row] else _FAR
             parts[row].append((strength, f"{words.cell(row, first + at)} {history} in training"))
+    for row, column in np.argwhere(np.isnan(features.numbers) & novelty.complete).tolist():
+        parts[row].append((_CERTAIN, f"{features.names[column]} = blank, but it never was in training"))
 
 
 def _add_far_values(parts: Parts, words: _Words, distances: np.ndarray) -> np.ndarray:
-    numbers, profile = words.rows.numbers, words.profile
+    numbers, profile = words.features.numbers, words.profile
     size = np.abs(distances[:, : numbers.shape[1]])
     moved = (profile.low == profile.high) & (size > 1e-9)
-    outside = (numbers < profile.low) | (numbers > profile.high)
-    far = moved | (outside & (size >= _FAR)) | (size >= 1.5 * _FAR)
+    far = moved | (((numbers < profile.low) | (numbers > profile.high)) & (size >= _FAR))
     strength = np.where(moved, _CERTAIN, np.where(far, size, 0))
     for row in np.flatnonzero(far.any(axis=1)).tolist():
         for column in np.argsort(-strength[row], kind="stable")[: min(_MOST_PARTS, far[row].sum())]:
@@ -111,26 +120,49 @@ def _add_broken_relation(parts: Parts, words: _Words, distances: np.ndarray, far
     residuals = (filled @ precision / diagonal)[:, :numbers]
     surprise = np.abs(residuals) * np.sqrt(diagonal[:numbers])
     # Nothing is known of what goes with a new level.
-    surprise[(words.rows.codes >= [len(counts) for counts in words.profile.level_counts]).any(axis=1)] = 0
+    surprise[(words.features.codes >= [len(counts) for counts in words.profile.level_counts]).any(axis=1)] = 0
     for row, column in enumerate(surprise.argmax(axis=1)):
         size = surprise[row, column]
         if size < (1.5 * _FAR if parts[row] else 0.8 * _FAR) or not known[row, column]:
             continue
         ties = np.abs(precision[column]) * known[row] / np.sqrt(diagonal)
         ties[column] = 0
-        if not ties.any() or size < abs(filled[row, column]) + 0.5:
-            parts[row].append((size, words.against_range(row, column)))
-        else:
+        if ties.any() and size >= abs(filled[row, column]) + 0.5:
             expected = filled[row, column] - residuals[row, column]
             parts[row].append((size, words.against_others(row, column, owners[ties.argmax()], expected)))
+        elif _is_rare(words, row, column):
+            parts[row].append((size, words.against_range(row, column)))
+
+
+def _is_rare(words: _Words, row: int, column: int) -> bool:
+    known, value = words.profile.reference.numbers[:, column], words.features.numbers[row, column]
+    return bool(not np.isnan(value) and min((known >= value).mean(), (known <= value).mean()) < _RARE_SHARE)
+
+
+def _add_leading_member(parts: Parts, words: _Words, ensemble: Ensemble) -> None:
+    features = words.features
+    if not ensemble.members:
+        return
+    shares = ensemble.fusion.shares(scores := ensemble.member_scores(features))
+    leaders = np.where(np.isnan(scores), -np.inf, shares).argmax(axis=0)
+    for at in np.unique(leaders):
+        member, places = ensemble.members[at], np.flatnonzero((leaders == at) & ~np.isnan(scores[at]))
+        columns = np.zeros(len(places), int)
+        if len(places) and (member.detector is None or isinstance(member.detector, WorstColumn)):
+            rows = view_rows(ensemble.views, features.take(places))(member.view)
+            columns = (member.detector.surprises(rows).T if member.detector else rows).argmax(axis=1)
+        for row, column in zip(places.tolist(), columns.tolist(), strict=True):
+            text = ensemble.views[member.view].reason(features, row, column)
+            is_number = member.view == "logged" and column < features.numbers.shape[1]
+            if text or (is_number and _is_rare(words, row, column)):
+                parts[row].append((_LEADING, text or words.against_range(row, column)))
 
 
 def _add_combination(parts: Parts, words: _Words, distances: np.ndarray, wanted: np.ndarray) -> None:
     """The last resort: the columns in which the row differs most from the training rows most like it."""
     profile, owners = words.profile, words.profile.owners
-    reference = profile.filled(profile.standardised(profile.reference))
-    filled = profile.filled(distances[wanted])
-    nearest = np.argsort(cdist(filled, reference), axis=1, kind="stable")[:, :5]
+    reference, filled = profile.filled(profile.standardised(profile.reference)), profile.filled(distances[wanted])
+    nearest = np.argsort(Geometry(reference).distances.to(filled), axis=1, kind="stable")[:, :5]
     for row, own, neighbours in zip(wanted, filled, nearest, strict=True):
         gaps = ((reference[neighbours] - own) ** 2).mean(axis=0) * ~np.isnan(distances[row])
         by_column = np.bincount(owners, weights=gaps)
@@ -139,30 +171,23 @@ def _add_combination(parts: Parts, words: _Words, distances: np.ndarray, wanted:
         parts[row].append((0, f"few training rows are like this one{': ' * bool(cells)}{cells}"))
 
 
-def _add_terms(parts: Parts, rows: Rows, wanted: np.ndarray, weights: np.ndarray) -> None:
-    scaled = weighted(rows.counts[wanted], weights)
-    for row, start, end in zip(wanted, scaled.indptr[:-1], scaled.indptr[1:], strict=True):
-        terms = [rows.terms[at] for at in scaled.indices[start:end]]
-        ranked = sorted(zip(-np.abs(scaled.data[start:end]), terms, strict=True))
-        parts[row].append((_CERTAIN, "unusual terms: " + ", ".join(term for _, term in ranked[:6])))
-
-
-def explain(
-    rows: Rows, by_text: np.ndarray, schema: Schema, profile: Profile, novelty: Novelty, weights: np.ndarray
-) -> list[str]:
-    parts: Parts = [[] for _ in range(len(rows))]
-    words = _Words(rows, schema.names["number"] + schema.names["category"], profile)
-    distances = profile.standardised(rows)
-    _add_levels(parts, words, novelty)
+def explain(features: Features, ensemble: Ensemble, profile: Profile, novelty: Novelty) -> list[str]:
+    parts: Parts = [[] for _ in range(len(features))]
+    words, distances = _Words(features, profile), profile.standardised(features)
+    _add_levels_and_blanks(parts, words, novelty)
     _add_broken_relation(parts, words, distances, _add_far_values(parts, words, distances))
-    _add_terms(parts, rows, np.flatnonzero(by_text & rows.has_terms()), weights)
-    for row in np.flatnonzero(rows.is_blank()).tolist():
-        parts[row] = [(_CERTAIN, "the row has no values" if words.names else "the document has no words")]
-    for row, stray in enumerate(() if rows.strays is None else rows.strays):
+    _add_leading_member(parts, words, ensemble)
+    for row in np.flatnonzero(features.is_blank()).tolist():
+        parts[row] = [(_CERTAIN, "the row has no values" if features.names else "the document has no words")]
+    for row, stray in enumerate(() if features.strays is None else features.strays):
         if stray:
             parts[row] = [(_CERTAIN, stray)]
-    unexplained = np.flatnonzero([not found for found in parts])
-    if len(unexplained):
+    if len(unexplained := np.flatnonzero([not found for found in parts])) and features.names:
         _add_combination(parts, words, distances, unexplained)
-    ranked = (sorted(found, key=lambda part: -part[0])[:_MOST_PARTS] for found in parts)
-    return ["; ".join(text for _, text in found) for found in ranked]
+    reasons = []
+    for found in parts:
+        by_column: dict[str, str] = {}  # each column is named once
+        for _, text in sorted(found, key=lambda part: -part[0]):
+            by_column.setdefault(text.partition(" = ")[0], text)
+        reasons.append("; ".join(list(by_column.values())[:_MOST_PARTS]))
+    return reasons

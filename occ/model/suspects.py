@@ -1,8 +1,14 @@
 """Finds bad rows among the good: a few scores that stand apart from the tail of the rest."""
 
+from typing import Any
+
 import numpy as np
 
-from occ.model.profile import MAX_RELATED_COLUMNS, inverse_correlation
+from occ.calibration.conformal import threshold_at
+from occ.features import Features
+from occ.features.profile import MAX_RELATED_COLUMNS, inverse_correlation
+from occ.model.judging import Judging
+from occ.model.pipeline import Judge, Settings
 
 MAX_BAD_SHARE = 0.05
 _GAP = 9.0
@@ -77,3 +83,42 @@ def without_own_kinds(suspect: np.ndarray, codes: np.ndarray) -> np.ndarray:
         apart = (sizes >= 5) & (np.bincount(column, weights=suspect) > sizes / 2)
         cleared &= ~apart[column]
     return cleared
+
+
+def find_suspects(features: Features, judging: Judging, rate: float) -> np.ndarray:
+    """Each distinct row is tested once. One so common that new batches will hold it too is never a suspect."""
+    _, first, groups, copies = np.unique(
+        features.copy_groups(), return_index=True, return_inverse=True, return_counts=True
+    )
+    tested, apart = np.flatnonzero(copies < max(10, 0.02 * len(groups))), np.zeros(len(first), bool)
+    if len(tested) >= 20 and len(judging.fitted.member_scores):
+        apart[tested] = beyond_gap(np.nan_to_num(judging.fitted.member_scores[0, first[tested]]) ** 2)
+        if features.numbers.shape[1]:
+            apart[tested] |= screen(judging.judge.profile.with_design(features.take(first[tested])).design, rate)
+    return without_own_kinds(apart[groups], features.codes)
+
+
+def listed_suspects(
+    features: Features, labels: list, is_suspect: np.ndarray, judging: Judging, final: Judge, settings: Settings
+) -> tuple[tuple[dict[str, Any], ...], str]:
+    """Every suspect, or else the few highest rows, and what the suspects do to the threshold."""
+    top = np.lexsort((-judging.scores, ~is_suspect))[: is_suspect.sum() or min(5, len(features) // 10)]
+    is_dropped = is_suspect.any() and not settings.keep_suspects
+    reasons = final.reasons(features.take(top)) if len(top) else []
+    rows = tuple(
+        {"row": labels[at], "set_aside": bool(is_dropped), "reason": why} for at, why in zip(top, reasons, strict=True)
+    )
+    if not is_suspect.any():
+        return rows, "None stands far apart from the rest."
+    if is_dropped:
+        return rows, f"These {len(top):,} stand far apart from the rest, and were dropped."
+    calibration, rate = final.calibration, settings.false_alarm_rate
+    without = calibration.outlier_scores(
+        np.full((len(final.ensembles), 1), threshold_at(judging.scores[~is_suspect], rate))
+    )[0]
+    return rows, (
+        f"These {len(top):,} stand far apart from the rest, and were kept. --no-keep-suspects would drop them: "
+        "rows like "
+        f"them would then be flagged, and the threshold would fall from {calibration.threshold(rate):.2f} to about "
+        f"what scores {min(without, calibration.threshold(rate)):.2f} now."
+    )

@@ -1,142 +1,41 @@
-"""Fits a model: reads the rows, sets bad ones aside, fits scorers, and calibrates on rows they never saw."""
+"""Fits a model: reads the rows, finds how they belong together, and fits a judge for each situation."""
 
-import numbers
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from occ.data.roles import FEATURE_ROLES, Column, assign_roles
+from occ.data.roles import Column, assign_roles
 from occ.data.tables import Table
+from occ.ensemble.auto import COSTLY_VIEWS, fit_auto
+from occ.ensemble.members import Fitted
+from occ.ensemble.tuning import Method, fit_tuned, tune
 from occ.errors import OccError
-from occ.geometry.copies import row_groups
-from occ.model.budget import FOLDS, Plan, make_plan
-from occ.model.fitted import Model, Suspect, Training, alarms_allowed, view_scores
-from occ.model.novelty import learn_novelty
-from occ.model.profile import Profile, learn_profile
-from occ.model.schema import Census, Data, Rows, Schema, survey
-from occ.model.scorer import Scorer, fit_scorer
-from occ.model.suspects import beyond_gap, screen, without_own_kinds
-from occ.model.terms import term_weights
+from occ.features import Features
+from occ.features.arrangement import learn_timeline
+from occ.features.profile import learn_profile
+from occ.features.schema import Data, Schema
+from occ.features.timeline import History, Timeline
+from occ.model import notes
+from occ.model.budget import Plan, make_plan
+from occ.model.groups import with_group
+from occ.model.judging import TIE_SLACK, Dependence, Judging, fit_judge
+from occ.model.pipeline import Model, Settings, Summary, without_group
+from occ.model.suspects import find_suspects, listed_suspects
 from occ.seeds import derive_seed
 
 MIN_ROWS = 10
-_LISTED_SUSPECTS = 10
+_FIRST_LOOK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
-    false_alarm_rate: float = 0.01
-    time_budget: float = 60.0
-    keep_suspects: bool = False
-    seed: int = 0
+class Training:
+    """A model, and the held-out outlier scores of the rows at `places`."""
 
-    def __post_init__(self) -> None:
-        rate, seconds = self.false_alarm_rate, self.time_budget
-        if not isinstance(rate, numbers.Real) or not 0 < rate <= 0.5:
-            raise OccError(f"The false-alarm rate must be above 0 and at most 0.5, not {rate!r}. For 1%, use 0.01.")
-        if not isinstance(seconds, numbers.Real) or not seconds > 0:
-            raise OccError(f"The time budget must be a number of seconds above 0, not {seconds!r}.")
-
-
-@dataclass(frozen=True)
-class _Sample:
-    """The distinct rows in random order. Copies travel together, so none is scored by a scorer that saw it."""
-
-    rows: Rows
-    positions: np.ndarray
-    copies: np.ndarray
-
-    @property
-    def common(self) -> np.ndarray:
-        """Rows so frequent that new batches will hold them too. Every scorer learns these."""
-        return self.copies >= max(10, 0.02 * self.copies.sum())
-
-
-@dataclass(frozen=True)
-class _Fit:
-    profile: Profile
-    scorers: tuple[Scorer, ...]
-    held_out: tuple[np.ndarray, ...]
-    views: np.ndarray
-    """Held-out scores for the table and the text. NaN for a row that no scorer left out."""
-
-    @property
-    def scores(self) -> np.ndarray:
-        return np.asarray(self.views.max(axis=0))
-
-
-def _distinct(rows: Rows, positions: np.ndarray) -> _Sample:
-    groups = row_groups(rows.numbers, rows.codes, rows.counts)
-    _, first, copies = np.unique(groups, return_index=True, return_counts=True)
-    return _Sample(rows.take(first), positions[first], copies)
-
-
-def _census_without(census: Census, rows: Rows, bad: np.ndarray) -> Census:
-    """Narrows a range whose end was set by a bad row."""
-    good = rows.numbers[~bad]
-    low, high = np.nan_to_num(np.fmin.reduce(good)), np.nan_to_num(np.fmax.reduce(good))
-    spoilt = ((rows.numbers[bad] < low) | (rows.numbers[bad] > high)).any(axis=0)
-    return replace(census, low=np.where(spoilt, low, census.low), high=np.where(spoilt, high, census.high))
-
-
-def _cross_fit(sample: _Sample, bad: np.ndarray, schema: Schema, census: Census, plan: Plan, seed: int) -> _Fit:
-    rows, order = sample.rows, np.arange(len(sample.rows))
-    profile = learn_profile(rows.take(order[~bad]), _census_without(census, rows, bad))
-    if plan.cross_fitted or len(rows) < 2 * plan.detector_rows:
-        held_out = [order % FOLDS == fold for fold in range(min(FOLDS, len(rows)))]
-    else:
-        held_out = [order >= plan.detector_rows]
-    views, scorers = np.full((2, len(rows)), np.nan), []
-    for fold, held in enumerate(held_out):
-        learnt = np.flatnonzero(~bad & (~held | sample.common))
-        part = rows.take(learnt[np.argsort(~sample.common[learnt], kind="stable")][: plan.detector_rows])
-        scorer = fit_scorer(profile.design(part), part, not schema.is_matrix, plan, derive_seed(seed, fold))
-        views[:, held] = view_scores((scorer,), profile, rows.take(order[held]))[0]
-        scorers.append(scorer)
-    return _Fit(profile, tuple(scorers), tuple(held_out), views)
-
-
-def _stand_apart(sample: _Sample, values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    judged = np.flatnonzero(~np.isnan(values.reshape(len(values), -1)[:, 0]) & ~sample.common)
-    apart = np.zeros(len(values), dtype=bool)
-    if len(judged) >= 2 * MIN_ROWS:
-        apart[judged] = test(values[judged])
-    return without_own_kinds(apart, sample.rows.codes)
-
-
-def _leaderboard(scorers: tuple[Scorer, ...]) -> tuple[dict[str, Any], ...]:
-    """Each member's weight and estimate, averaged over the folds."""
-    entries: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for scorer in scorers:
-        for part, view in (("table", scorer.table), ("text", scorer.text)):
-            for entry in view.detector.leaderboard_ if view else []:
-                entries.setdefault((part, str(entry["member"])), []).append(entry)
-    board: list[dict[str, Any]] = [
-        {
-            "part": part,
-            "member": member,
-            "weight": float(sum(entry["weight"] for entry in found)) / len(scorers),
-            "estimate": float(np.mean([entry["estimate"] for entry in found])),
-        }
-        for (part, member), found in entries.items()
-    ]
-    return tuple(sorted(board, key=lambda entry: (entry["part"], -entry["weight"], -entry["estimate"])))
-
-
-def _suspects(model: Model, data: Data, sample: _Sample, fit: _Fit, bad: np.ndarray) -> tuple[Suspect, ...]:
-    scores = np.nan_to_num(fit.scores, nan=-np.inf)
-    top = np.lexsort((-scores, ~bad))[: max(min(bad.sum(), _LISTED_SUSPECTS), min(5, len(scores) // 10))]
-    top = top[np.isfinite(scores[top])]
-    if not len(top):
-        return ()
-    positions = sample.positions[top]
-    labels = data.take(positions).row_labels() if isinstance(data, Table) else positions.tolist()
-    reasons = model.reasons(sample.rows.take(top), fit.views[1, top] > fit.views[0, top])
-    return tuple(map(Suspect, labels, bad[top].tolist(), reasons))
+    model: Model
+    places: np.ndarray
+    held_out: np.ndarray
 
 
 def _check_enough(count: int, data: Data) -> None:
@@ -148,72 +47,139 @@ def _check_enough(count: int, data: Data) -> None:
         )
 
 
-def _fit_without_bad_rows(
-    sample: _Sample, schema: Schema, census: Census, plan: Plan, settings: Settings, deadline: float
-) -> tuple[_Fit, np.ndarray, list[str]]:
-    bad = np.zeros(len(sample.rows), dtype=bool)
-    if not settings.keep_suspects and len(schema.names["number"]):
-        design = learn_profile(sample.rows, census).design(sample.rows)
-        bad = _stand_apart(sample, design, partial(screen, rate=settings.false_alarm_rate))
-    started = time.monotonic()
-    fit = _cross_fit(sample, bad, schema, census, plan, settings.seed)
-    if settings.keep_suspects:
-        return fit, bad, []
-    # The detector's scores grow as the logarithm of a distance, and the gap test expects a distance.
-    more = _stand_apart(sample, np.sinh(np.minimum(fit.scores, 300)), beyond_gap) & ~bad
-    if more.any() and 2 * time.monotonic() - started > deadline:
-        return fit, bad | more, ["The time budget left no room to fit again without the suspect rows."]
-    return (_cross_fit(sample, bad | more, schema, census, plan, settings.seed) if more.any() else fit), bad | more, []
-
-
-def train(data: Data, roles: Mapping[str, str], settings: Settings) -> Model:
-    deadline, rate = time.monotonic() + settings.time_budget, float(settings.false_alarm_rate)
-    total = len(data) if isinstance(data, Table) else data.shape[0]
-    _check_enough(total, data)
-    columns = assign_roles(data, roles) if isinstance(data, Table) else (Column("x", "text", "a sparse matrix"),)
-    plan = make_plan(total, sum(c.role in FEATURE_ROLES for c in columns), rate, settings.time_budget)
-    positions = np.random.default_rng(derive_seed(settings.seed, "rows")).permutation(total)[: plan.sampled_rows]
-    schema, rows, census = survey(data, columns, positions)
-    filled = np.flatnonzero(~rows.is_blank())
-    _check_enough(len(filled), data)
-    sample = _distinct(rows.take(filled), positions[filled])
-    fit, bad, late = _fit_without_bad_rows(sample, schema, census, plan, settings, deadline)
-
-    weights = sample.copies * ~np.isnan(fit.scores)
-    allowed = alarms_allowed(rate, weights.sum())
-    # Dropping a row that was good after all costs false alarms, so suspects stay unless they would use up
-    # half of the alarms allowed and so raise the threshold.
-    if weights[bad].sum() >= allowed / 2:
-        weights[bad] = 0
-    novelty, new = learn_novelty(
-        sample.rows, sample.copies, sample.common | bad, fit.profile, allowed // 2 / weights.sum()
+def _in_time_order(
+    whole: Features, schema: Schema, group: int | None
+) -> tuple[np.ndarray, Timeline | None, np.ndarray | None]:
+    """The rows' order, and their timeline with its offsets, if that order tells anything."""
+    order, learn = (
+        np.arange(len(whole)),
+        partial(learn_timeline, group=group, is_calendar=bool(schema.clock and schema.clock.is_calendar)),
     )
-    # The slack keeps rounding from deciding a tie.
-    scores = fit.scores + 1e-7 * (1 + np.abs(fit.scores))
-    ceiling = float(scores[weights > 0].max())
-    scores = np.where(new, ceiling + 0.5, scores)
-    calibration = tuple(np.sort(np.repeat(scores[held], weights[held])) for held in fit.held_out)
-    idf = term_weights(sample.rows.counts)
-    model = Model(schema, fit.profile, novelty, fit.scorers, idf, calibration, ceiling, rate, Training())
+    timed = order if whole.times is None else np.argsort(whole.times, kind="stable")[: np.isfinite(whole.times).sum()]
+    first_look = timed[-max(1000, _FIRST_LOOK_CELLS // (1 + whole.numbers.shape[1])) :]
+    found = learn(whole.take(first_look))
+    if found and len(first_look) < len(timed):
+        found = learn(whole.take(timed))
+    return (timed, *found) if found else (order, None, None)
 
-    notes = [*(data.notes if isinstance(data, Table) else ()), *late]
-    if len(filled) < len(rows):
-        notes.append(f"Left out {len(rows) - len(filled):,} rows that have no values or words.")
-    if len(sample.rows) < len(filled):
-        notes.append(f"{len(filled) - len(sample.rows):,} rows are copies of others, and were kept with them.")
-    fitted = min(plan.detector_rows, int((~bad).sum()) * (FOLDS - 1) // FOLDS or 1)
-    if fitted == plan.detector_rows or len(rows) < total:
-        notes.append(
-            f"To keep within {settings.time_budget:g} s, detectors were fitted to a random {fitted:,} rows; "
-            f"{len(rows):,} of the {total:,} rows were used in all."
+
+def _fit_detectors(
+    method: Method | None, plan: Plan, seed: int, remarks: list[str], features: Features, folds: np.ndarray
+) -> Fitted:
+    if method is None:
+        return fit_auto(features, folds, plan.detector_rows, seed, () if plan.whiten else COSTLY_VIEWS)
+    chosen = np.random.default_rng(seed).permutation(len(features))[: plan.detector_rows]
+    tuned, _, refusals = tune(method, features.take(chosen), seed)
+    remarks += refusals
+    return fit_tuned(tuned, features, folds, plan.detector_rows, seed)
+
+
+def train(
+    data: Data,
+    roles: Mapping[str, str],
+    settings: Settings,
+    method: Method | None = None,
+    known_bad: tuple[Data, np.ndarray] | None = None,
+) -> Training:
+    """`method` None is `auto`. `known_bad` is a table, and the places of the bad rows in it."""
+    total, rate, seed = (
+        len(data) if isinstance(data, Table) else data.shape[0],
+        settings.false_alarm_rate,
+        settings.seed,
+    )
+    _check_enough(total, data)
+    columns = (
+        with_group(data, assign_roles(data, roles))
+        if isinstance(data, Table)
+        else (Column("x", "text", "a sparse matrix"),)
+    )
+    schema = Schema.of(data, columns)
+    group = next((schema.level_names.index(column.name) for column in schema.of_role("group")), None)
+    whole = schema.read(data)
+    order, timeline, offsets = _in_time_order(whole, schema, group)
+    whole = whole.take(order) if timeline else whole
+
+    def contexts(features: Features, offsets: np.ndarray | None = None) -> dict[str, tuple[Features, np.ndarray]]:
+        return (
+            timeline.contexts(features, History(), offsets)
+            if timeline
+            else {"alone": (features, np.ones(len(features), bool))}
         )
-    if not plan.whiten and fit.scorers[0].table:
-        notes.append(f"To keep within {settings.time_budget:g} s, the two whitened members were dropped.")
-    notes += [
-        f"New levels of {name!r} are common in this file, so a new level alone will not be flagged."
-        for name, closed in zip(schema.names["category"], novelty.closed, strict=True)
-        if not closed
-    ]
-    suspects = _suspects(model, data, sample, fit, bad)
-    training = Training(total, fitted, int(sample.copies[bad].sum()), _leaderboard(fit.scorers), suspects, tuple(notes))
-    return replace(model, training=training)
+
+    seen = contexts(whole, offsets)
+    situations = [(context, knows) for context in seen for knows in ((False,) if group is None else (True, False))]
+    width = (
+        len(whole.names)
+        + sum(min(len(levels), 30) for levels in schema.levels)
+        + 20 * (whole.texts is not None or bool(schema.matrix))
+    )
+    plan = make_plan(method, len(whole), width, rate, settings.time_budget / len(situations))
+    sample = np.sort(np.random.default_rng(derive_seed(seed, "rows")).permutation(len(whole))[: plan.sampled_rows])
+    with_terms = schema.with_terms(whole.take(sample))
+    schema, is_filled = replace(schema, vocabulary=with_terms.terms), ~with_terms.is_blank()
+    _check_enough(int(is_filled.sum()), data)
+    seen_bad = known_bad and contexts(schema.with_terms(schema.read(known_bad[0])))
+    remarks: list[str] = []
+
+    def judging(situation: tuple[str, bool], is_good: np.ndarray) -> tuple[Judging, Features, np.ndarray] | None:
+        """The judge, and the features and places in the sample of the rows that it learnt from."""
+        (features, is_open), bad = seen[situation[0]], None
+        if known_bad and seen_bad:
+            bad, is_usable = seen_bad[situation[0]]
+            bad = bad.take(known_bad[1][is_usable[known_bad[1]]])
+        groups = None if group is None or situation[1] else features.codes[sample, group]
+        if group is not None and not situation[1]:
+            features, bad = without_group(features, group), bad and without_group(bad, group)
+        if len(places := np.flatnonzero(is_good & is_open[sample])) < MIN_ROWS:
+            return None
+        is_counted = is_open.copy()
+        is_counted[sample[~is_good]] = False
+        shuffled = np.random.default_rng(derive_seed(seed, "profile")).permutation(sample[places])
+        profile = learn_profile(features, is_counted, shuffled)
+        own = replace(features.take(sample[places]), terms=with_terms.terms, known_bad=bad or None)
+        own = replace(own, counts=None if with_terms.counts is None else with_terms.counts[places])
+        series = None
+        if timeline:
+            series = 0 * places if timeline.series_by is None else whole.codes[sample[places], timeline.series_by]
+        dependence = Dependence(None if groups is None else groups[places], series)
+        fit = partial(_fit_detectors, method, plan, derive_seed(seed, "detectors"), remarks)
+        return fit_judge(situation, own, profile, dependence, fit, rate, derive_seed(seed, "folds")), own, places
+
+    first, features, places = next(filter(None, (judging(situation, is_filled) for situation in situations)))
+    situations = situations[situations.index((first.judge.context, first.judge.knows_group)) + 1 :]
+    is_suspect, is_good = find_suspects(features, first, rate), is_filled.copy()
+    rows = order[sample[places]]
+    labels = data.take(rows).row_labels() if isinstance(data, Table) else rows.tolist()
+    screened = first
+    if is_suspect.any() and not settings.keep_suspects:
+        is_good[places[is_suspect]] = False
+        first, _, places = judging((first.judge.context, first.judge.knows_group), is_good) or (first, features, places)
+    others = [found[0] for situation in situations if (found := judging(situation, is_good))]
+    suspects, suspects_note = listed_suspects(features, labels, is_suspect, screened, first.judge, settings)
+
+    profile = first.judge.profile
+    if timeline or group is not None:
+        profile = learn_profile(
+            whole, np.ones(len(whole), bool), np.random.default_rng(seed).permutation(sample[is_good])
+        )
+    is_unsteady = (first.rate_seen or 0) > 3 * rate + 3 / np.sqrt(first.judge.calibration.count / rate / 5)
+    judges = tuple(each.judge for each in (first, *others))
+    model = Model(
+        settings, schema, profile, timeline, judges, group=group, rate_seen=(first.rate_seen or 0) * is_unsteady
+    )
+    told = [*(data.notes if isinstance(data, Table) else ()), *remarks]
+    told += notes.on_rows(total, len(whole), is_filled, known_bad and len(known_bad[1]), plan, method is None, settings)
+    told += notes.on_arrangement(model, first.rate_seen)
+    summary = Summary(
+        total,
+        min(plan.detector_rows, len(places)),
+        first.fitted.leaderboard,
+        first.fitted.trials,
+        suspects,
+        suspects_note,
+        tuple(dict.fromkeys(told)),
+    )
+    held_out = first.judge.calibration.outlier_scores(
+        np.tile(first.scores - TIE_SLACK, (len(first.judge.ensembles), 1))
+    )
+    return Training(replace(model, summary=summary), order[sample[places]], held_out)

@@ -1,38 +1,20 @@
 """One self-contained HTML page on a scored batch."""
 
-import base64
-import io
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from occ.files import write_text
 from occ.model.batch import Batch
+from occ.report.drawing import house_style
+from occ.report.pictures import axes_of, picture, rendered
 
 _PICTURED_COLUMNS = 12
 _TRAINING, _BATCH, _FLAGGED = "#9aa5b1", "#1f6fb2", "#d1495b"
 
 
-def _axes(width: float, height: float) -> Axes:
-    axes = Figure(figsize=(width, height), layout="constrained").subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
-def _picture(axes: Axes) -> str:
-    """Users' names stay in the HTML, where any script has a font and no text is read as mathematics."""
-    buffer = io.BytesIO()
-    with rc_context({"svg.hashsalt": "occ"}):
-        axes.get_figure(root=True).savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
 def _scores_picture(batch: Batch) -> str:
-    axes, threshold = _axes(9, 2.8), batch.model.threshold
+    axes, threshold = axes_of(9, 2.8), batch.model.threshold
     flagged = batch.scores > threshold
     for rows, colour, label in ((~flagged, _BATCH, "normal"), (flagged, _FLAGGED, "flagged")):
         axes.scatter(
@@ -43,11 +25,11 @@ def _scores_picture(batch: Batch) -> str:
         axes.set_yscale("symlog", linthresh=max(abs(threshold), 1))
     axes.set(xlabel="position in the batch", ylabel="outlier score")
     axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
-    return _picture(axes)
+    return picture(axes)
 
 
 def _column_picture(batch: Batch, at: int) -> str:
-    axes, now = _axes(3.2, 1.9), batch.numbers[:, at]
+    axes, now = axes_of(3.2, 1.9), batch.numbers[:, at]
     groups = [batch.model.profile.reference.numbers[:, at], now, now[batch.scores > batch.model.threshold]]
     then, now, flagged = (np.clip(values[~np.isnan(values)], -1e300, 1e300) for values in groups)
     both = np.append(then, now)
@@ -63,15 +45,16 @@ def _column_picture(batch: Batch, at: int) -> str:
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=3)
-    return _picture(axes)
+    return picture(axes)
 
 
+@house_style()
 def write_batch_report(batch: Batch, title: str, path: Path) -> None:
-    shifts, names = batch.shifts(), batch.model.schema.names["number"]
+    shifts, names = batch.shifts(), batch.model.schema.number_names
     reasons = " ".join(row.reason for row in batch.worst)
     pictured = sorted(names, key=lambda name: (name not in shifts, f"{name} =" not in reasons))
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-    page = environment.get_template("batch.html.jinja").render(
+    page = rendered(
+        "batch.html.j2",
         title=title,
         batch=batch,
         summary=batch.summary(),

@@ -20,18 +20,18 @@ REVISION = 1  # raise it when the measurement changes, so that cached figures ar
 def measure_distances(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, float]:
     """Mean distances from a sample of the scored documents to the training documents, each leaving itself out."""
     from occ.geometry import Queries
-    from occ.study.compute import make_bench
+    from occ.study.compute import prepare_split
 
-    bench = make_bench(spec, unit)
-    geometry = bench.problem.geometry
-    scored = bench.test or geometry.itself
+    ready = prepare_split(spec, unit)
+    geometry = ready.problem.geometry
+    scored = ready.test or geometry.itself
     rng = np.random.default_rng(derive_seed(spec.seed, unit["dataset"], unit["scenario"], "distances"))
     # An empty document is at distance 1 from all others, and would be nearly everyone's nearest.
     has_terms, scored_has_terms = (abs(rows).sum(axis=1) > 0 for rows in (geometry.rows, scored.rows))
     means: dict[str, float] = {}
-    for kind, wanted in (("normal", ~bench.is_outlier), ("outlying", bench.is_outlier)):
+    for kind, wanted in (("normal", ~ready.is_outlier), ("outlying", ready.is_outlier)):
         sample = rng.permutation(np.flatnonzero(wanted & scored_has_terms))[:SAMPLE]
-        queries = Queries(geometry, scored.rows[sample], own=None if bench.test else sample)
+        queries = Queries(geometry, scored.rows[sample], own=None if ready.test else sample)
         nearest, farthest = [], []
         for _, squared in queries.blocks(keep=False):
             usable = has_terms & np.isfinite(squared)

@@ -15,9 +15,10 @@ from occ.report.scenario import measure_page
 from occ.report.scenario_results import ScenarioResults, single_detectors, split_by_scenario, task_cells
 from occ.report.text import text_sections
 from occ.report.trend import trend_blocks
-from occ.report.wording import LEVEL, MEASURE_NAMES, counted
+from occ.report.wording import LEVEL, MEASURE_NAMES, counted, tuning
 from occ.study.spec import StudySpec
 from occ.study.store import MEASURES, Study
+from occ.study.winner import entries_of, leader, outside_names
 
 
 def _scenario_page(spec: StudySpec, scenario: ScenarioResults, by_roc_auc: Findings) -> list[Block]:
@@ -38,6 +39,18 @@ def _facts(study: Study, scenarios: list[ScenarioResults]) -> list[str]:
         counted(cells["criterion"].nunique(), "criterion", "criteria"),
         counted(int(splits["repeat"].max()) + 1, "repeat"),
     ]
+
+
+def _shipping(study: Study, results: pd.DataFrame) -> tuple[str, str] | None:
+    """Words on the leading label-free method, and the command that ships it."""
+    if (found := leader(study.spec, results)) is None:
+        return None
+    words = (
+        f"Over all detectors, ensembles and label-free criteria, {found[0]} {tuning(found[1])} has the best mean rank."
+    )
+    if outside := outside_names(entries_of(study.spec, *found)):
+        return f"{words} It cannot go into a model file, since {outside[0]} is an outside class.", ""
+    return f"{words} To fit it to your own good rows:", f"occ fit good.csv --from-study {study.name}"
 
 
 def compose(
@@ -70,6 +83,7 @@ def compose(
         "basis": basis,
         "answers": answered,
         "overview": overview,
+        "shipping": _shipping(study, results),
         "chapters": chapters,
         "opening": next((found for found in findings if found.has_results), findings[0]),
         "citations": CITATIONS.values(),

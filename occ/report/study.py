@@ -55,7 +55,7 @@ def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.D
 
 def _code_digest() -> str:
     paths = [path for path in sorted(HERE.rglob("*.*")) if "__pycache__" not in path.parts]
-    paths += [HERE.parent / "stats.py", HERE.parent / "study" / "results.py"]
+    paths += [HERE.parent / "stats.py", *(HERE.parent / "study" / name for name in ("results.py", "winner.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from occ.errors import NotApplicable
 from occ.geometry import Queries, Rows
 from occ.metrics import mcc, roc_auc
-from occ.selection.fits import Batch, Fits, Point
+from occ.selection.fits import Candidates, Fits, Point
 
 # A candidate leaves the race once, by this many standard errors, it cannot win by more than the margin.
 RACE_ERRORS = 3.0
@@ -27,15 +27,15 @@ def _is_flat(*scores: np.ndarray) -> np.ndarray:
     return ~(high - low > 1e-9 * np.maximum(np.abs(high), np.abs(low)))
 
 
-def _error(batch: Batch, rejection: np.ndarray, outliers: Iterable[Queries], race: bool = False) -> Measures:
+def _error(candidates: Candidates, rejection: np.ndarray, outliers: Iterable[Queries], race: bool = False) -> Measures:
     accepted, seen = np.zeros(rejection.shape), np.zeros(rejection.shape)
     running, penalty = np.ones(rejection.shape, bool), None
     for block in outliers:
-        scores = batch.scores(block, None if running.all() else running)
+        scores = candidates.scores(block, None if running.all() else running)
         if penalty is None:
-            flat = _is_flat(scores, np.array([model.training_scores_ for model in batch.models]))
-            penalty = np.where(flat[batch.model_of], np.inf, 0.0)
-        accepted += running * (block.count - batch.flagged(scores).sum(axis=2))
+            flat = _is_flat(scores, np.array([model.training_scores_ for model in candidates.models]))
+            penalty = np.where(flat[candidates.model_of], np.inf, 0.0)
+        accepted += running * (block.count - candidates.flagged(scores).sum(axis=2))
         seen += running * block.count
         acceptance = accepted / seen
         loss = rejection + acceptance + penalty
@@ -55,9 +55,9 @@ def _error(batch: Batch, rejection: np.ndarray, outliers: Iterable[Queries], rac
 
 
 def sds(fits: Fits, points: tuple[Point, ...]) -> Measures:
-    batch = fits.on_all_rows(points)
+    candidates = fits.on_all_rows(points)
     inliers, outliers = fits.problem.shifted
-    return _error(batch, batch.flagged(batch.scores(inliers)).mean(axis=2), [outliers])
+    return _error(candidates, candidates.flagged(candidates.scores(inliers)).mean(axis=2), [outliers])
 
 
 def perturbation(fits: Fits, points: tuple[Point, ...]) -> Measures:
@@ -74,12 +74,12 @@ def cross_validation(fits: Fits, points: tuple[Point, ...], outliers: Rows | Non
         raise NotApplicable("The criterion 'cv' needs labelled outliers. Without them, use 'sds'.")
     folds = len(fits.problem.folds)
     areas, flags, truths = [], [], []
-    for fold, (batch, held_out, inlier_scores) in enumerate(fits.on_folds(points)):
+    for fold, (candidates, held_out, inlier_scores) in enumerate(fits.on_folds(points)):
         dealt = outliers[fold::folds] if outliers.shape[0] >= folds else outliers
-        scores = np.concatenate([inlier_scores, batch.scores(Queries(held_out.geometry, dealt))], axis=1)
+        scores = np.concatenate([inlier_scores, candidates.scores(Queries(held_out.geometry, dealt))], axis=1)
         truths.append(np.arange(scores.shape[1]) >= held_out.count)
-        areas.append(np.where(_is_flat(scores), 0.5, [roc_auc(row, truths[-1]) for row in scores])[batch.model_of])
-        flags.append(batch.flagged(scores))
+        areas.append(np.where(_is_flat(scores), 0.5, [roc_auc(row, truths[-1]) for row in scores])[candidates.model_of])
+        flags.append(candidates.flagged(scores))
     area = np.mean(areas, axis=0)
     return {
         "loss": 1 - area,

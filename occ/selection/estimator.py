@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from occ.detectors import Detector, External, make_detector
-from occ.detectors.base import OneClassMixin, check_rows, fixed_seed, score_together
+from occ.detectors.base import OneClassMixin, check_rows, checked_rate, fixed_seed, score_together
 from occ.errors import OccError
 from occ.geometry import Queries, Rows
 from occ.selection.problem import Effort, Problem
@@ -33,9 +33,29 @@ def split_by_label(rows: Rows, y: Any, criterion: str) -> tuple[Rows, Rows | Non
 
 
 class OneClassSearch(OneClassMixin, BaseEstimator):
-    """Tunes a detector on the paper's grid, or on `space`; with `trials`, by TPE.
+    """Tunes a detector by Optuna, without labels unless the criterion is `cv`.
 
-    After `fit`: `best_params_`, `best_estimator_`, `best_loss_`, and `trials_`, a table of every candidate.
+    Parameters
+    ----------
+    detector : an id, a detector, or any estimator in the style of scikit-learn
+    criterion : "sds", "perturbation", "uniform", "cv" or "fixed"
+    space : lists or ranges of settings, in place of the paper's grid
+    trials : a budget for TPE; by default the whole grid is tried
+    rejection : the share of new normal rows that `predict` flags. By default it is the detector's own, or the one
+        chosen from `space`.
+
+    Attributes
+    ----------
+    best_params_, best_estimator_, best_loss_
+    trials_ : a table of every candidate
+    study_ : the Optuna study. A trial's value is its least loss over the rejections.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> search = OneClassSearch("lof").fit(np.random.default_rng(0).normal(size=(100, 2)))
+    >>> search.predict([[0.0, 0.0], [9.0, 9.0]]).tolist(), len(search.study_.trials)
+    ([1, -1], 25)
     """
 
     def __init__(
@@ -46,6 +66,7 @@ class OneClassSearch(OneClassMixin, BaseEstimator):
         trials: int | None = None,
         effort: Effort | None = None,
         random_state: int | None = 0,
+        rejection: float | None = None,
     ) -> None:
         self.detector = detector
         self.criterion = criterion
@@ -53,18 +74,26 @@ class OneClassSearch(OneClassMixin, BaseEstimator):
         self.trials = trials
         self.effort = effort
         self.random_state = random_state
+        self.rejection = rejection
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """X holds normal rows only, unless the criterion is `cv`, where `y` marks outliers with -1."""
         inliers, outliers = split_by_label(check_rows(self, X, reset=True), y, self.criterion)
         problem = Problem(inliers, fixed_seed(self.random_state), self.effort)
-        search = Search(problem, as_prototype(self.detector, problem.seed), self.space, self.trials)
-        self.choice_ = search.choose(self.criterion, outliers)
+        prototype = as_prototype(self.detector, problem.seed)
+        self.choice_ = Search(problem, prototype, self.space, self.trials).choose(self.criterion, outliers)
         problem.release()
         self.best_estimator_, self.best_params_ = self.choice_.model, self.choice_.params
-        self.best_loss_, self.threshold_ = self.choice_.loss, self.choice_.model.threshold_
+        self.best_loss_, self.study_ = self.choice_.loss, self.choice_.study
         self.training_scores_ = self.choice_.model.training_scores_
+        self._own_rate = (self.best_estimator_ if "rejection" in (self.space or {}) else prototype).rejection
         return self
+
+    def _rate(self) -> float:
+        return self._own_rate if self.rejection is None else checked_rate(self.rejection)
+
+    def held_out_scores(self) -> np.ndarray:
+        return self.best_estimator_.held_out_scores()
 
     @property
     def trials_(self) -> Any:

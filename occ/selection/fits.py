@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +16,8 @@ Point = tuple[tuple[str, Any], ...]  # settings, but for `rejection`
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Candidates: a row for each point, and a column for each rejection. A row may share one model."""
+class Candidates:
+    """A row for each point, and a column for each rejection. A row may share one model."""
 
     models: list[Detector]
     model_of: np.ndarray
@@ -41,10 +42,10 @@ class Fits:
     def __init__(self, problem: Problem, prototype: Detector, rejections: Sequence[float]) -> None:
         self.problem, self.prototype, self.rejections = problem, prototype, list(rejections)
         self.seconds = {"all": 0.0, "folds": 0.0}
-        self._batches: dict[tuple[Point, ...], Batch] = {}
+        self._candidates: dict[tuple[Point, ...], Candidates] = {}
         self._held_out: dict[tuple[Point, ...], np.ndarray] = {}
 
-    def _fit(self, points: Sequence[Point], geometry: Geometry) -> Batch:
+    def _fit(self, points: Sequence[Point], geometry: Geometry) -> Candidates:
         shaped = self.prototype.has_own_boundary
         rejections = self.rejections if shaped else self.rejections[:1]
         settings = [dict(point, rejection=rejection) for point in points for rejection in rejections]
@@ -52,27 +53,27 @@ class Fits:
         training_scores = fit_together(models, geometry)
         numbers = np.arange(len(models)).reshape(len(points), -1)
         if shaped:
-            return Batch(models, numbers, np.array([model.threshold_ for model in models])[numbers])
+            return Candidates(models, numbers, np.array([model.training_threshold_ for model in models])[numbers])
         thresholds = rejection_thresholds(training_scores, self.rejections)
-        return Batch(models, numbers.repeat(len(self.rejections), axis=1), thresholds)
+        return Candidates(models, numbers.repeat(len(self.rejections), axis=1), thresholds)
 
-    def on_all_rows(self, points: tuple[Point, ...]) -> Batch:
-        if points not in self._batches:
+    def on_all_rows(self, points: tuple[Point, ...]) -> Candidates:
+        if points not in self._candidates:
             started = time.perf_counter()
-            self._batches[points] = self._fit(points, self.problem.geometry)
+            self._candidates[points] = self._fit(points, self.problem.geometry)
             self.seconds["all"] += time.perf_counter() - started
-        return self._batches[points]
+        return self._candidates[points]
 
-    def on_folds(self, points: tuple[Point, ...]) -> Iterator[tuple[Batch, Queries, np.ndarray]]:
+    def on_folds(self, points: tuple[Point, ...]) -> Iterator[tuple[Candidates, Queries, np.ndarray]]:
         """Each fold's models, held-out rows and their scores. The models are too large to keep."""
         rejected = []
         for held_out in self.problem.folds:
             started = time.perf_counter()
-            batch = self._fit(points, held_out.geometry)
-            scores = batch.scores(held_out)
-            rejected.append(batch.flagged(scores).sum(axis=2))
+            candidates = self._fit(points, held_out.geometry)
+            scores = candidates.scores(held_out)
+            rejected.append(candidates.flagged(scores).sum(axis=2))
             self.seconds["folds"] += time.perf_counter() - started
-            yield batch, held_out, scores
+            yield candidates, held_out, scores
         self._held_out[points] = np.sum(rejected, axis=0) / self.problem.geometry.count
 
     def held_out_rejection(self, points: tuple[Point, ...]) -> np.ndarray:
@@ -83,9 +84,12 @@ class Fits:
 
     def model(self, point: Point, column: int) -> Detector:
         """The candidate as a fitted detector of its own."""
-        points = next((points for points in self._batches if point in points), (point,))
-        batch, row = self.on_all_rows(points), points.index(point)
-        settings = {"rejection": self.rejections[column], "threshold_": float(batch.thresholds[row, column])}
-        model = object.__new__(type(self.prototype))
-        model.__dict__.update(batch.models[batch.model_of[row, column]].__dict__, **settings)
+        points = next((points for points in self._candidates if point in points), (point,))
+        candidates, row = self.on_all_rows(points), points.index(point)
+        settings = {
+            "rejection": self.rejections[column],
+            "training_threshold_": float(candidates.thresholds[row, column]),
+        }
+        model = copy(candidates.models[candidates.model_of[row, column]])
+        vars(model).update(settings)
         return model

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from occ.calibration.splits import fold_numbers
 from occ.errors import NotApplicable
 from occ.geometry import Geometry, Queries, Rows
 from occ.geometry.simplex import enclosing_ball
@@ -47,7 +48,7 @@ class Problem:
         if distinct < 3:
             raise NotApplicable(f"Cross-validation needs at least 3 distinct rows, but n_samples={distinct}.")
         self.geometry.itself.keep()
-        numbers = groups * min(self.effort.folds, distinct) // distinct
+        numbers = fold_numbers(groups, self.effort.folds)
         return [
             Queries(self.geometry.subset(np.flatnonzero(numbers != fold)), self.geometry.rows[numbers == fold])
             for fold in range(numbers.max() + 1)

@@ -7,8 +7,8 @@ as a mean row stores, so the points are as sparse as documents, and every detect
 import numpy as np
 from scipy import sparse
 
-from occ.detectors.columns import column_range
 from occ.geometry import Geometry, Rows
+from occ.geometry.columns import column_range
 from occ.geometry.distances import squared_lengths
 from occ.selection.noise import UNIFORM_MARGIN, Ball, least_level
 

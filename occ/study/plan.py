@@ -8,11 +8,12 @@ import pandas as pd
 from occ.data.library import expand_names, load_dataset
 from occ.detectors import Detector, External, make_detector
 from occ.detectors.external import imported_class, wrap
-from occ.errors import OccError
+from occ.errors import OccError, unknown_name
+from occ.features.views import VIEWS
 from occ.seeds import derive_seed, digest
+from occ.selection.cost import estimated_seconds
 from occ.selection.space import check_space
 from occ.study.code import code_digest
-from occ.study.cost import estimated_seconds
 from occ.study.scenarios import split_of, tasks_of
 from occ.study.spec import DetectorSpec, StudySpec
 
@@ -42,6 +43,8 @@ def _settings_digest(spec: StudySpec, entry: DetectorSpec, code: str) -> str:
     """All that shapes this detector's results, and nothing else, so that studies share units."""
     prototype, criteria = build_detector(entry), spec.criteria_of(entry)
     prototype.check_settings()
+    if entry.view and entry.view not in VIEWS:
+        raise unknown_name("view", entry.view, VIEWS)
     check_space(entry.space, prototype, entry.trials)
     effort = [
         spec.folds if {"cv", "perturbation", "uniform"} & set(criteria) else None,
@@ -49,7 +52,7 @@ def _settings_digest(spec: StudySpec, entry: DetectorSpec, code: str) -> str:
         spec.uniform_objects if "uniform" in criteria else None,
         spec.grid_values if criteria != ["fixed"] else None,
     ]
-    own = entry.model_dump(exclude={"criteria", "repeats", "in_ensembles"})
+    own = entry.model_dump(exclude={"criteria", "repeats", "in_ensembles", *([] if entry.view else ["view"])})
     return digest(
         REVISION, [prototype.revision, code] if code else prototype.revision, own, criteria, effort, spec.seed
     )

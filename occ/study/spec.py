@@ -30,6 +30,7 @@ class DetectorSpec(_Strict):
     space: dict[str, list[Any] | dict[str, Any]] = {}
     trials: Count | None = None
     standardise: bool = False
+    view: str | None = None  # of the training rows, as the pipeline has it
     criteria: list[Criterion] | None = None  # in place of the study's
     repeats: Count | None = None  # at most this many of the study's
     in_ensembles: bool = True

@@ -52,9 +52,9 @@ def test_the_command_says_what_it_did_and_replaces_only_when_asked(tmp_path):
     assert CliRunner().invoke(main, [*words, "--replace"]).exit_code == 0
 
 
-@pytest.mark.parametrize("name", ["adbench.npz", "odds.mat", "odds73.mat"])
+@pytest.mark.parametrize("name", ["cardio.npz", "odds.mat", "odds73.mat"])
 def test_arrays_as_adbench_and_odds_publish_them(name, tmp_path):
-    if name == "adbench.npz":
+    if name == "cardio.npz":
         np.savez(tmp_path / name, X=X, y=Y)
     elif name == "odds.mat":
         savemat(tmp_path / name, {"X": X, "y": Y[:, None].astype(np.uint8)})

@@ -6,16 +6,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
 from sklearn.utils.estimator_checks import check_estimator
 
-from occ import OccError, make_detector
+from occ import OccError, OneClassSearch, RankEnsemble, make_detector
 from occ.detectors import REGISTRY
 from occ.detectors.base import REJECTIONS, fit_together, rejection_thresholds, score_together
 from occ.geometry import Geometry, Queries
 
 G = np.random.default_rng(0).normal(size=(200, 3))
 NETWORKS = [name for name in REGISTRY if hasattr(make_detector(name), "device")]
-every_detector = pytest.mark.parametrize("name", REGISTRY)
+every_detector = pytest.mark.parametrize("name", [*REGISTRY, "auto"])
+HELD_OUT_CHECKS = {"check_outliers_fit_predict": "fit_predict judges each row as if it were new, and predict does not"}
 
 
 def quick(name, **settings):
@@ -30,7 +32,8 @@ def quick(name, **settings):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks(name):
     # The checks want some training rows flagged when they come back as queries, and so match themselves.
-    check_estimator(quick(name, rejection=0.2))
+    interpolates = {"check_outliers_train": "a training row matches itself"} if name.startswith("local_") else {}
+    check_estimator(quick(name, rejection=0.3), expected_failed_checks=HELD_OUT_CHECKS | interpolates)
 
 
 @every_detector
@@ -109,6 +112,30 @@ def test_a_row_does_not_vouch_for_itself(name):
     assert 0.003 < np.mean(rates) < 0.03
 
 
+def normal_rows(kind, seed):
+    rng = np.random.default_rng(seed)
+    if kind == "gaussian":
+        return np.split(rng.normal(size=(700, 30)), [200])
+    rows, labels = load_breast_cancer(return_X_y=True)
+    return np.split(rng.permutation(rows[labels == 1]), [200])
+
+
+SEARCHES = {name: OneClassSearch(name) for name in ("svdd", "parzen", "gmm", "iforest")} | {"ensemble": RankEnsemble()}
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "real"])
+@pytest.mark.parametrize("name", [*REGISTRY, "auto", *(f"tuned {name}" for name in SEARCHES)])
+def test_predict_keeps_its_rate_on_new_rows(name, kind):
+    model = SEARCHES[name.split()[1]] if " " in name else quick(name)
+    rates = [(model.fit(X).predict(fresh) == -1).mean() for X, fresh in (normal_rows(kind, seed) for seed in range(5))]
+    assert np.mean(rates) <= 0.08
+
+
+@pytest.mark.parametrize("name", ["parzen", "svdd", "knn", "iforest", "auto"])
+def test_fit_predict_keeps_the_rate(name):
+    assert 0.09 <= (make_detector(name, rejection=0.1).fit_predict(G) == -1).mean() <= 0.1
+
+
 @every_detector
 def test_both_ends_of_each_range_score_differently(name):
     X, queries = np.split(np.random.default_rng(3).normal(size=(160, 12)) * np.linspace(1, 3, 12), [130])
@@ -134,7 +161,7 @@ def test_a_grid_together_equals_its_single_fits(name):
         alone = quick(name, **setting).fit(X)
         rtol = 1e-2 if name in NETWORKS or model.has_own_boundary else 1e-6
         assert_allclose(scores, alone.outlier_score(queries), rtol=rtol, atol=1e-9)
-        assert model.threshold_ == pytest.approx(alone.threshold_, rel=rtol)
+        assert model.training_threshold_ == pytest.approx(alone.training_threshold_, rel=rtol)
 
 
 @every_detector
@@ -143,10 +170,10 @@ def test_bad_settings_and_sizes_are_refused(name, monkeypatch):
         make_detector(name, n_neighbours=3)
     with pytest.raises(OccError, match="rejection must be"):
         make_detector(name, rejection=1.5).fit(G)
-    for setting in [*REGISTRY[name].whole_settings, *REGISTRY[name].positive_settings]:
+    for setting in [*make_detector(name).whole_settings, *make_detector(name).positive_settings]:
         with pytest.raises(OccError, match=f"{setting} must be"):
             make_detector(name, **{setting: -1}).fit(G)
-    monkeypatch.setattr(REGISTRY[name], "row_limit", 100)
+    monkeypatch.setattr(type(make_detector(name)), "row_limit", 100)
     with pytest.raises(OccError, match="at most 100 rows"):
         make_detector(name).fit(G)
 

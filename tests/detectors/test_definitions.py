@@ -13,8 +13,8 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
 from occ import make_detector
-from occ.detectors.autoencoder import _initial_weights
-from occ.detectors.mixture import component_distances, fit_mixture
+from occ.detectors.density.mixture import component_distances, fit_mixture
+from occ.detectors.neural.autoencoder import _initial_weights
 from tests import slow
 
 seeds = st.integers(0, 2**31)
@@ -90,7 +90,7 @@ def test_lp_reaches_the_optimum_of_the_dense_programme(seed, width, rejection):
     rho = 1 - model.boundary_
     reached = rho + np.maximum(phi @ model.weights_ - rho, 0).sum() / (rejection * 60)
     assert reached == pytest.approx(best.fun, abs=1e-6)
-    assert (model.predict(X) == -1).mean() <= rejection
+    assert (model.outlier_score(X) > model.training_threshold_).mean() <= rejection
 
 
 @pytest.mark.parametrize("columns", [3, 80])  # full covariances, and those held in the members' span
@@ -163,7 +163,7 @@ def test_autoencoder_reaches_the_training_error_of_bfgs():
 
 def test_deep_svdd_equals_a_plain_torch_network():
     torch = pytest.importorskip("torch")
-    from occ.detectors.deep_svdd import _initial_weights
+    from occ.detectors.neural.deep_svdd import _initial_weights
 
     X = np.random.default_rng(0).random((60, 7))
     ours = make_detector("deep_svdd", hidden=12, epochs=20).fit(X)

@@ -12,7 +12,7 @@ X, QUERIES = np.split(np.random.default_rng(0).normal(size=(70, 3)), [50])
 def test_pyod_detector_scores_as_ours_does():
     theirs, ours = make_detector("pyod:KNN", n_neighbors=7).fit(X), make_detector("knn", k=7).fit(X)
     assert_allclose(theirs.score_samples(QUERIES), ours.score_samples(QUERIES), rtol=1e-7)
-    assert theirs.threshold_ == pytest.approx(ours.threshold_)
+    assert theirs.training_threshold_ == pytest.approx(ours.training_threshold_)
 
 
 @pytest.mark.filterwarnings("ignore")

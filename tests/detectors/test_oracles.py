@@ -55,7 +55,7 @@ def test_thresholds(case, method):
         for rejection, expected in result["thresholds"].items():
             model = fitted(case, method, result["params"], rejection=float(rejection))
             # The authors take kNN's midpoint between squared scores.
-            assert model.threshold_ == pytest.approx(expected, rel=2e-3 if method == "knn_global" else 1e-6)
+            assert model.training_threshold_ == pytest.approx(expected, rel=2e-3 if method == "knn_global" else 1e-6)
 
 
 def test_loci_training_scores_with_ties():
@@ -80,7 +80,7 @@ def test_svdd(case):
             rows, expected = oracle.load(case)[side], np.array(result["unrounded_C"][side])
             assert_allclose(2 * (model.boundary_ - np.exp(-model.outlier_score(rows))), expected, atol=5e-5)
             clear = np.abs(expected) > 5e-5
-            assert (model.predict(rows) == -1).tolist() == (clear & (expected > 0)).tolist()
+            assert (model.outlier_score(rows) > model.training_threshold_).tolist() == (clear & (expected > 0)).tolist()
 
 
 @pytest.mark.parametrize("case", oracle.CASES)

@@ -132,7 +132,7 @@ def test_the_report_is_one_file_in_which_users_text_stays_text(run, line_model_f
 def test_scoring_loads_no_platform_library(line_model_file, tmp_path):
     BATCH.to_csv(tmp_path / "new.csv", index=False)
     program = (
-        "import sys; from occ.workflows.models import score_file; score_file(*sys.argv[1:]);"
+        "import sys; from occ.workflows.scoring import score_file; score_file(*sys.argv[1:]);"
         "print(sorted({'mlflow', 'torch', 'matplotlib', 'optuna', 'airflow'} & set(sys.modules)))"
     )
     words = [sys.executable, "-c", program, line_model_file, tmp_path / "new.csv", tmp_path / "out.csv"]

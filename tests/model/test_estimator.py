@@ -1,6 +1,5 @@
-import json
 import pickle
-import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,10 @@ from sklearn.metrics.pairwise import euclidean_distances
 import occ
 from occ import AutoOneClass, OccError
 from occ.data.tables import as_table
+from occ.data.text import count_all_terms, tokenise
+from occ.features import Features
+from occ.features.views.words import Words
 from occ.model.suspects import beyond_gap
-from occ.model.terms import count_all_terms, document_vectors, term_weights, terms_of
 from tests.model.production_line import documents, faulty_rows, good_rows
 
 BATCH = pd.concat([good_rows(200, 1), faulty_rows("new line", 5), faulty_rows("bore", 5)], ignore_index=True)
@@ -41,12 +42,15 @@ def test_it_follows_scikit_learn(line_model):
         line_model.predict(np.ones((1, 2)))
 
 
-def test_p_values_are_the_cross_conformal_count(line_model):
-    model, verdicts = line_model.model_, line_model.explain(BATCH)
-    raw = model.raw_scores(model.schema.read(as_table(BATCH)))[0]
-    for scores, p_value in zip(raw.T, verdicts.p_value, strict=True):
-        as_high = sum((held >= score).sum() for held, score in zip(model.calibration, scores, strict=True))
-        assert p_value == (1 + as_high) / (1 + model.calibration_rows)
+@pytest.mark.parametrize("detector", ["auto", "lof"])
+def test_p_values_are_the_conformal_count(detector):
+    estimator = AutoOneClass(detector=detector).fit(good_rows(300))
+    [judge], verdicts = estimator.model_.judges, estimator.explain(BATCH)
+    for scores, p_value in zip(
+        judge.raw_scores(estimator.model_.read(as_table(BATCH))).T, verdicts.p_value, strict=True
+    ):
+        as_high = sum((held >= score).sum() for held, score in zip(judge.calibration.held_out, scores, strict=True))
+        assert p_value == (1 + as_high) / 301
     assert verdicts.sort_values("outlier_score").p_value.is_monotonic_decreasing
 
 
@@ -85,17 +89,21 @@ def test_documents_without_any_words_are_refused_and_identical_ones_fit():
 
 
 def test_terms_come_from_any_script():
-    assert terms_of("Straße ÉTÉ 12 a हिन्दी 東京都") == ["strasse", "été", "हिन्दी", "東京", "京都"]
+    assert tokenise("Straße ÉTÉ 12 a हिन्दी 東京都") == ["strasse", "été", "हिन्दी", "東京", "京都"]
 
 
 def test_unknown_terms_count_as_they_would_in_the_full_vocabulary():
     counts, vocabulary = count_all_terms(documents(10), ())
     new, _ = count_all_terms([f"{text} alpha beta beta" for text in documents(3, seed=1)], vocabulary)
-    weights = term_weights(counts)
+    view, old, fresh = (
+        Words(topical=False),
+        *(replace(Features.of_matrix(each, True), are_counts=True) for each in (counts, new)),
+    )
+    view.fit(old, None)
     full = np.vstack([np.pad(counts.toarray(), [(0, 0), (0, new.shape[1] - len(vocabulary))]), new.toarray()])
     full *= np.log(11 / np.maximum((full[:10] > 0).sum(axis=0), 1))
     full /= np.linalg.norm(full, axis=1, keepdims=True)
-    fast = euclidean_distances(document_vectors(new, weights), document_vectors(counts, weights))
+    fast = euclidean_distances(view(fresh, None), view(old, None))
     np.testing.assert_allclose(fast, euclidean_distances(full[10:], full[:10]))
 
 
@@ -118,52 +126,3 @@ def test_sparse_matrices(tmp_path):
     assert flagged[100:].all() and flagged[:100].mean() < 0.15
     narrow = np.random.default_rng(0).normal(size=(120, 3))
     assert AutoOneClass().fit(sparse.csr_array(narrow)).predict(sparse.csr_array(50 * narrow[:1])) == -1
-
-
-def test_a_saved_model_gives_the_same_verdicts_and_holds_no_pickle(line_model, line_model_file):
-    pd.testing.assert_frame_equal(occ.load(line_model_file).explain(BATCH), line_model.explain(BATCH))
-    with zipfile.ZipFile(line_model_file) as archive:
-        assert json.loads(archive.read("model.json"))["format"] == 1
-        for name in set(archive.namelist()) - {"model.json"}:
-            assert np.load(archive.open(name), allow_pickle=False).dtype != object
-
-
-def rewritten(source, target, change):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, change(old.read(name).decode()) if name == "model.json" else old.read(name))
-    return target
-
-
-def test_a_model_from_other_versions_loads_only_if_its_check_rows_agree(line_model_file, tmp_path, monkeypatch):
-    older = rewritten(line_model_file, tmp_path / "old.occ", lambda text: text.replace(np.__version__, "1.26.4"))
-    assert occ.load(older).predict(faulty_rows("bore", 1)) == -1
-    score = occ.detectors.Auto.outlier_score
-    monkeypatch.setattr(occ.detectors.Auto, "outlier_score", lambda self, X: 1.01 * score(self, X))
-    with pytest.raises(OccError, match=rf"saved with .*numpy 1\.26\.4.*this is .*numpy {np.__version__}"):
-        occ.load(older)
-
-
-def test_another_format_is_refused(line_model_file, tmp_path):
-    newer = rewritten(line_model_file, tmp_path / "new.occ", lambda text: text.replace('"format": 1', '"format": 7'))
-    with pytest.raises(OccError, match="has format 7, and only format 1"):
-        occ.load(newer)
-
-
-@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
-def test_a_truncated_model_gets_one_clear_line(line_model_file, tmp_path, kept):
-    data = line_model_file.read_bytes()
-    (tmp_path / "cut.occ").write_bytes(data[: int(kept * len(data))])
-    with pytest.raises(OccError, match=r"^[^\n]*cut short or damaged[^\n]*$"):
-        occ.load(tmp_path / "cut.occ")
-
-
-def test_a_failed_save_leaves_the_old_model(line_model, tmp_path, monkeypatch):
-    def disk_full(*_, **__):
-        raise OSError("No space left on device")
-
-    (tmp_path / "m.occ").write_bytes(b"old")
-    monkeypatch.setattr(np, "save", disk_full)
-    with pytest.raises(OSError, match="No space"):
-        line_model.save(tmp_path / "m.occ")
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]

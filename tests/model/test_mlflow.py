@@ -19,7 +19,7 @@ import pytest
 
 import occ
 from occ.tracking.client import connect
-from occ.workflows.models import fit_file
+from occ.workflows.fitting import fit_file
 from tests.model.production_line import FAULT_COLUMNS, faulty_rows, good_rows
 
 BATCH = pd.concat([good_rows(100, 1), *(faulty_rows(fault, 2) for fault in FAULT_COLUMNS)], ignore_index=True)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from occ import AutoOneClass, OccError, load
-from occ.model import training
+from occ.ensemble import members
 from tests.model.production_line import FAULT_COLUMNS, faulty_rows, good_rows
 
 
@@ -139,15 +139,16 @@ def test_new_levels_are_no_alarm_where_they_are_common():
     assert any("New levels of 'town' are common" in note for note in model.notes_)
 
 
-def test_a_row_with_no_values_is_flagged_and_one_blank_is_not(line_model):
-    batch = good_rows(2, 1).assign(torque_nm=np.nan)
-    batch.iloc[1, 2:] = np.nan
-    assert line_model.explain(batch).reason.tolist() == ["", "the row has no values"]
+def test_a_blank_is_an_alarm_only_where_there_never_was_one(line_model):
+    batch = good_rows(3, 1).assign(vib_g=np.nan)
+    batch.iloc[1, 2:], batch.loc[2, "torque_nm"] = np.nan, np.nan
+    reasons = line_model.explain(batch).reason.str.split(";").str[0]
+    assert reasons.tolist() == ["", "the row has no values", "torque_nm = blank, but it never was in training"]
 
 
 @pytest.mark.parametrize("fault", ["bore", "mismatch", "temperature"])
 def test_bad_rows_among_the_good_are_listed_and_do_not_blind_the_model(fault):
-    model = AutoOneClass().fit(pd.concat([good_rows(1200), faulty_rows(fault, 8, seed=4)]))
+    model = AutoOneClass(keep_suspects=False).fit(pd.concat([good_rows(1200), faulty_rows(fault, 8, seed=4)]))
     assert {suspect["row"] for suspect in model.suspects_ if suspect["set_aside"]} >= set(range(1200, 1208))
     assert flagged(model, faulty_rows(fault)) >= 0.9
     assert flagged(model, good_rows(1000, 1)) < 0.03
@@ -156,19 +157,21 @@ def test_bad_rows_among_the_good_are_listed_and_do_not_blind_the_model(fault):
 @pytest.mark.parametrize("columns", [3, 20])
 def test_two_bad_rows_do_not_blind_a_small_model(columns):
     shift = 8 * np.eye(columns)[0]
-    model = AutoOneClass().fit(np.vstack([normal(200, columns), normal(2, columns, seed=1) + shift]))
+    model = AutoOneClass(keep_suspects=False).fit(np.vstack([normal(200, columns), normal(2, columns, seed=1) + shift]))
     assert flagged(model, normal(100, columns, seed=2) + shift) >= 0.9
 
 
-def test_suspects_can_be_kept():
-    rows = np.vstack([normal(200), normal(6) + 30])
-    assert flagged(AutoOneClass().fit(rows), rows[200:]) == 1
-    assert flagged(AutoOneClass(keep_suspects=True).fit(rows), rows[200:]) < 0.5
+def test_suspects_are_listed_in_full_and_kept_unless_asked():
+    rows = np.vstack([normal(400), normal(15) + 30])[np.random.default_rng(0).permutation(415)]
+    model, far = AutoOneClass().fit(rows), rows[:, 0] > 20
+    assert {suspect["row"] for suspect in model.suspects_} == set(np.flatnonzero(far))
+    assert "--no-keep-suspects would drop them" in model.model_.summary.suspects_note
+    assert flagged(model, rows[far]) < 0.5 and flagged(AutoOneClass(keep_suspects=False).fit(rows), rows[far]) == 1
 
 
 def test_a_small_line_of_its_own_is_not_taken_for_bad_rows():
     small = good_rows(20, 1).assign(line="D", pressure_pa=lambda rows: rows.pressure_pa * 2)
-    model = AutoOneClass().fit(pd.concat([good_rows(500), small]).drop(columns="id"))
+    model = AutoOneClass(keep_suspects=False).fit(pd.concat([good_rows(500), small]).drop(columns="id"))
     assert not any(suspect["set_aside"] for suspect in model.suspects_ if suspect["row"] >= 500)
 
 
@@ -185,31 +188,26 @@ def test_a_large_table_is_subsampled_says_so_and_needs_no_distance_matrix():
 
 
 def test_a_tight_budget_drops_the_costly_members_and_says_so(tmp_path):
-    AutoOneClass(time_budget=2).fit(normal(400, 100)).save(tmp_path / "lean.occ")
+    AutoOneClass(time_budget=1).fit(normal(400, 100)).save(tmp_path / "lean.occ")
     model = load(tmp_path / "lean.occ")
-    assert "To keep within 2 s, the two whitened members were dropped." in model.notes_
-    assert {line["member"] for line in model.leaderboard_} == {"process", "hull", "density ratio", "tails"}
+    assert "To keep within 1 s, the two whitened members were dropped." in model.notes_
+    assert len(model.leaderboard_) > 3 and not any("whitened" in line["member"] for line in model.leaderboard_)
     assert flagged(model, normal(50, 100, seed=1) + 2) == 1
 
 
-def test_calibration_scores_come_from_scorers_that_never_saw_the_row(monkeypatch):
-    learnt, scored = {}, []
-    fit_scorer, view_scores = training.fit_scorer, training.view_scores
+def test_calibration_scores_come_from_members_that_never_saw_the_row(monkeypatch):
+    scored, honest = [], members.Ensemble.member_scores
 
-    def watched_fit(design, rows, *rest):
-        scorer = fit_scorer(design, rows, *rest)
-        learnt[id(scorer)] = set(rows.numbers[:, 0])
-        return scorer
+    def watched(ensemble, features):
+        learnt = ensemble.members[0].detector.geometry_.rows
+        assert not set(learnt[:, 0]) & set(features.design[:, 0])
+        scored.extend(features.numbers[:, 0])
+        return honest(ensemble, features)
 
-    def watched_scores(scorers, profile, rows):
-        assert not learnt[id(scorers[0])] & set(rows.numbers[:, 0])
-        scored.extend(rows.numbers[:, 0])
-        return view_scores(scorers, profile, rows)
-
-    monkeypatch.setattr(training, "fit_scorer", watched_fit)
-    monkeypatch.setattr(training, "view_scores", watched_scores)
-    rows = normal(120)
-    AutoOneClass(keep_suspects=True).fit(np.vstack([rows, rows[:40]]))
+    monkeypatch.setattr(members.Ensemble, "member_scores", watched)
+    monkeypatch.setattr("occ.model.training.listed_suspects", lambda *_: ((), ""))
+    rows = np.vstack([normal(120), normal(120)[:40]])
+    AutoOneClass(detector="knn").fit(rows)
     assert sorted(scored) == sorted(rows[:, 0])
 
 

@@ -11,7 +11,9 @@ def published(scenario, criterion, detector):
 
 
 def test_every_published_dataset_is_a_catalogued_source():
-    assert set(published_figures()["dataset"]) == {entries[0].source for entries in catalogue().values()}
+    assert set(published_figures()["dataset"]) == {
+        entries[0].source for entries in catalogue().values() if entries[0].collection in ("real", "synthetic", "text")
+    }
     assert not published_figures().duplicated(["scenario", "criterion", "metric", "dataset", "detector"]).any()
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from occ.data.dataset import Dataset
 from occ.data.library import save_user_dataset
 from occ.report import distances
-from occ.study.compute import make_bench
+from occ.study.compute import prepare_split
 from occ.study.plan import plan_units
 from occ.study.spec import StudySpec
 from occ.study.store import save_study
@@ -26,15 +26,15 @@ def corpus_study():
 
 @pytest.mark.parametrize("scenario", distances.SCENARIOS)
 def test_distances_match_a_dense_computation(corpus_study, scenario):
-    bench = make_bench(corpus_study.spec, corpus_study.units.query("scenario == @scenario").to_dict("records")[0])
-    train = bench.problem.geometry.rows.toarray()
-    rows = train if bench.test is None else bench.test.rows.toarray()
+    ready = prepare_split(corpus_study.spec, corpus_study.units.query("scenario == @scenario").to_dict("records")[0])
+    train = ready.problem.geometry.rows.toarray()
+    rows = train if ready.test is None else ready.test.rows.toarray()
     between = cdist(rows, train)
-    if bench.test is None:
+    if ready.test is None:
         np.fill_diagonal(between, np.nan)
     between = between[:, train.any(axis=1)]
     found = distances.corpus_distances(corpus_study)[scenario]["notes"]
-    for kind, chosen in (("normal", ~bench.is_outlier), ("outlying", bench.is_outlier)):
+    for kind, chosen in (("normal", ~ready.is_outlier), ("outlying", ready.is_outlier)):
         part = between[chosen & rows.any(axis=1)]
         assert found[f"nearest, {kind}"] == pytest.approx(np.nanmin(part, axis=1).mean())
         assert found[f"farthest, {kind}"] == pytest.approx(np.nanmax(part, axis=1).mean())

@@ -1,4 +1,5 @@
 import numpy as np
+import optuna
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -10,6 +11,7 @@ from occ.detectors import Detector
 from occ.geometry import Geometry
 from occ.selection import Effort, Problem, Search
 from occ.selection.shifting import shifted_points
+from tests.detectors.test_common import HELD_OUT_CHECKS
 
 rng = np.random.default_rng(0)
 X, OUTLIERS = rng.normal(size=(60, 3)), rng.normal(1, 2, (30, 3))
@@ -19,7 +21,7 @@ EFFORT = Effort(folds=5, perturbed_copies=3, uniform_objects=1000)
 
 
 def flagged(model, rows):
-    return model.predict(rows) == -1
+    return model.outlier_score(rows) > model.training_threshold_
 
 
 def folds():
@@ -43,7 +45,7 @@ def test_label_free_losses_equal_refitting_each_candidate(name, criterion):
         assert trial["loss"] == pytest.approx(rejected + 1 - flagged(candidate.fit(X), outliers).mean(), abs=1e-9)
     assert choice.loss == pytest.approx(min(trial["loss"] for trial in choice.trials))
     refitted = make_detector(name, **choice.params).fit(X)
-    assert_allclose(choice.model.decision_function(OUTLIERS), refitted.decision_function(OUTLIERS), atol=1e-3)
+    assert_allclose(choice.model.outlier_score(OUTLIERS), refitted.outlier_score(OUTLIERS), atol=1e-3)
 
 
 def test_cv_chooses_k_by_roc_auc_and_the_rejection_by_mcc():
@@ -144,6 +146,25 @@ def test_tpe_keeps_to_its_budget_and_its_seed():
     assert first.best_estimator_.width == first.best_params_["width"]
 
 
+@pytest.mark.parametrize("trials", [None, 8])
+def test_only_what_optuna_proposes_is_evaluated(trials, monkeypatch):
+    for sampler in (optuna.samplers.GridSampler, optuna.samplers.TPESampler):
+        monkeypatch.setattr(sampler, "infer_relative_search_space", lambda *_: {})
+        monkeypatch.setattr(sampler, "sample_independent", lambda *_: 14)
+    search = OneClassSearch("lof", trials=trials).fit(X)
+    assert set(search.trials_["k"]) == {14} and search.best_estimator_.k == 14
+
+
+@pytest.mark.parametrize("trials", [None, 9])
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_the_study_holds_real_settings_and_their_losses(trials):
+    search = OneClassSearch("parzen", trials=trials).fit(X)
+    least = search.trials_.groupby("width")["loss"].min()
+    assert {trial.params["width"]: trial.value for trial in search.study_.trials} == least.to_dict()
+    assert search.study_.best_value == search.best_loss_
+    assert optuna.visualization.matplotlib.plot_slice(search.study_).get_xlabel() == "width"
+
+
 def test_grids_shrink_to_what_fits():
     assert OneClassSearch("knn").fit(X[:7]).trials_["k"].unique().tolist() == [2, 4, 6]
     assert OneClassSearch("knn", space={"k": [3, 90]}).fit(X).trials_["k"].unique().tolist() == [3]
@@ -169,4 +190,6 @@ def test_bad_input_names_its_cause(settings, rows, message):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks():
-    check_estimator(OneClassSearch("gmm", space={"components": [1, 2], "rejection": [0.1]}))
+    check_estimator(
+        OneClassSearch("gmm", space={"components": [1, 2], "rejection": [0.3]}), expected_failed_checks=HELD_OUT_CHECKS
+    )

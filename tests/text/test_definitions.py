@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occ import OccError, make_detector
-from occ.detectors.columns import Standardiser
-from occ.detectors.kurtosis_iforest import most_kurtotic
+from occ.detectors.trees.kurtosis_iforest import most_kurtotic
+from occ.geometry.columns import Standardiser
 from tests.text.corpus import documents
 
 TRAIN, TEST = documents(80)[:60], documents(80)[60:]
@@ -111,7 +111,7 @@ def test_pca_equals_equation_5_with_raised_variances(table, components, form):
 
 @pytest.mark.parametrize("shape", [(60, 300), (200, 50)])
 def test_pca_by_iteration_equals_the_whole_decomposition(shape, monkeypatch):
-    monkeypatch.setattr("occ.detectors.pca.WHOLE_MATRIX_SIDE", 0)
+    monkeypatch.setattr("occ.detectors.density.pca.WHOLE_MATRIX_SIDE", 0)
     rows = documents(*shape)
     scores = make_detector("pca", components=5).fit(rows).training_scores_
     assert_allclose(scores, slow_pca(rows.toarray(), rows.toarray(), 5), rtol=1e-6)

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.preprocessing import StandardScaler
 
 from occ import make_detector
-from occ.detectors.columns import Standardiser
-from occ.detectors.deep_autoencoder import reconstruction_step
+from occ.detectors.neural.deep_autoencoder import reconstruction_step
+from occ.geometry.columns import Standardiser
 from tests.text.corpus import documents
 
 torch = pytest.importorskip("torch")
@@ -17,7 +17,7 @@ STANDARD = StandardScaler().fit_transform(ROWS.toarray())
 
 @pytest.mark.parametrize("rows", [ROWS, ROWS.toarray()], ids=["sparse", "dense"])
 def test_the_expanded_loss_and_its_gradients_equal_autograd_on_a_dense_batch(rows):
-    from occ.detectors.minibatches import shuffled_epochs, tensor
+    from occ.detectors.neural.minibatches import shuffled_epochs, tensor
 
     [[batch]] = shuffled_epochs(Standardiser.of(rows)(rows), 1, 60, np.random.default_rng(0), "cpu")
     target = tensor(STANDARD[np.random.default_rng(0).permutation(60)], "cpu")
@@ -33,7 +33,7 @@ def test_the_expanded_loss_and_its_gradients_equal_autograd_on_a_dense_batch(row
 
 @pytest.mark.parametrize(("count", "size"), [(60, 256), (60, 59), (7, 2)])
 def test_an_epoch_holds_every_row_once_and_no_batch_of_one(count, size):
-    from occ.detectors.minibatches import shuffled_epochs
+    from occ.detectors.neural.minibatches import shuffled_epochs
 
     centred = Standardiser.of(ROWS)(ROWS[:count])
     batches = list(next(shuffled_epochs(centred, 1, size, np.random.default_rng(0), "cpu")))

@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 
 from occ.data.tables import cells
 from occ.errors import OccError, listed
+from occ.steps import step
 
 MAX_COLUMNS = 30_000
 
 
+@step("file_form")
 @dataclass(frozen=True)
 class FileForm:
     """How a table was read. A model keeps that of its training file, to settle what a later file leaves open."""

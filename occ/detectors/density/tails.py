@@ -1,0 +1,61 @@
+"""Detectors that take each column alone, and so see what a distance over many columns dilutes."""
+
+import numpy as np
+
+from occ.calibration.tails import tail_surprise
+from occ.detectors.base import Detector
+from occ.geometry import Geometry, Queries, Rows, as_dense
+from occ.steps import step
+
+
+def _ordered_columns(geometry: Geometry) -> np.ndarray:
+    return geometry.memo("ordered", lambda: np.ascontiguousarray(np.sort(geometry.dense, axis=0).T))
+
+
+@step("tails", learnt="training_rows=geometry_")
+class Tails(Detector):
+    """The mean over columns of minus the log of the share of training rows that lie as far out on that side.
+
+    It is ECOD (Li et al. 2022) against the training rows alone. The score is bounded, so distant rows tie.
+    """
+
+    revision = 1
+    leaves_rows_out = True
+    min_rows = 1
+
+    def __init__(self, rejection: float = 0.05) -> None:
+        self.rejection = rejection
+
+    def _outlier_scores(self, queries: Queries) -> np.ndarray:
+        count, spare, total = queries.geometry.count, queries.own is None, np.zeros(queries.count)
+        for ordered, values in zip(_ordered_columns(queries.geometry), as_dense(queries.rows).T, strict=True):
+            beyond = np.minimum(ordered.searchsorted(values, "right"), count - ordered.searchsorted(values, "left"))
+            total -= np.log((beyond + spare) / (count + spare))
+        return total / queries.geometry.columns
+
+
+@step("worst_column", learnt="training_rows=geometry_")
+class WorstColumn(Detector):
+    """The largest surprise in any column's own tails, which go on exponentially, fitted to the outer `tail` share."""
+
+    revision = 1
+    min_rows = 1
+    positive_settings = ("tail",)
+
+    def __init__(self, tail: float = 0.05, rejection: float = 0.05) -> None:
+        self.tail = tail
+        self.rejection = rejection
+
+    def surprises(self, rows: Rows) -> np.ndarray:
+        """A row for each column."""
+        found = np.empty(rows.shape[::-1])
+        for own, ordered, values in zip(found, _ordered_columns(self.geometry_), as_dense(rows).T, strict=True):
+            np.maximum(
+                tail_surprise(ordered, values, self.tail, 0),
+                tail_surprise(-ordered[::-1], -values, self.tail, 0),
+                out=own,
+            )
+        return found
+
+    def _outlier_scores(self, queries: Queries) -> np.ndarray:
+        return self.surprises(queries.rows).max(axis=0)

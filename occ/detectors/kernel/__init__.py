@@ -1,0 +1,1 @@
+"""Detectors whose score is a weighted sum of kernels."""

@@ -1,0 +1,1 @@
+"""Detectors that compare a row with the training rows nearest to it."""

@@ -1,0 +1,1 @@
+"""Networks. Training needs torch; scoring does not."""

@@ -1,0 +1,157 @@
+"""Members, each a detector on a view, and their scores of rows that they did not learn from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from occ.detectors.base import Detector, learn_together, score_together
+from occ.ensemble.fusion import Fusion, references
+from occ.errors import NotApplicable, unknown_name
+from occ.features import Features
+from occ.features.views import VIEWS, View
+from occ.geometry import Geometry, Queries, Rows
+from occ.steps import step
+
+_BLOCK_CELLS = 1_000_000
+
+FusionRule = Callable[[tuple[np.ndarray, ...]], Fusion]  # from the members' references
+
+
+@step("member", learnt="detector")
+@dataclass(frozen=True)
+class Member:
+    name: str
+    view: str
+    detector: Detector | None  # None for a view that is a score, or where there was nothing to learn from
+
+
+def view_rows(views: Mapping[str, View], features: Features) -> Callable[[str | None], Rows]:
+    """Gives a view's rows by its name, computing each once."""
+    found: dict[str | None, Rows] = {None: None}
+
+    def rows(name: str | None) -> Rows:
+        for each in reversed(lineage(views, name)):
+            if each not in found:
+                found[each] = views[each](features, found[views[each].source])
+        return found[name]
+
+    return rows
+
+
+def lineage(views: Mapping[str, View], name: str | None) -> list[str]:
+    """The view, its source, and so on."""
+    return [] if name is None else [name, *lineage(views, views[name].source)]
+
+
+def fit_views(names: Sequence[str], features: Features) -> tuple[dict[str, View], Callable[[str | None], Rows]]:
+    """Those of the views and their sources that have anything to see, and their rows."""
+    views: dict[str, View] = {}
+    rows, bad = view_rows(views, features), view_rows(views, features.known_bad or features)
+
+    def fit(name: str) -> bool:
+        if name not in VIEWS:
+            raise unknown_name("view", name, VIEWS)
+        view = VIEWS[name]()
+        if name not in views and (view.source is None or fit(view.source)) and view.fit(features, rows(view.source)):
+            if features.known_bad:
+                view.fit_against(rows(view.source), bad(view.source))
+            views[name] = view
+        return name in views
+
+    for name in dict.fromkeys(names):
+        fit(name)
+    return views, rows
+
+
+@step("ensemble", learnt="views members fusion")
+@dataclass(frozen=True)
+class Ensemble:
+    views: dict[str, View]
+    members: tuple[Member, ...]
+    fusion: Any = None
+
+    def speaks(self, member: Member) -> bool:
+        return member.view in self.views and (member.detector is not None or self.views[member.view].is_score)
+
+    def _block_scores(self, features: Features) -> np.ndarray:
+        scores, rows = np.full((len(self.members), len(features)), np.nan), view_rows(self.views, features)
+        queries: dict[str, Queries] = {}  # members of one view share its neighbour table
+        for own, member in zip(scores, self.members, strict=True):
+            if not self.speaks(member) or not (covered := self.views[member.view].covers(features)).any():
+                continue
+            if member.detector is None:
+                own[covered] = rows(member.view)[covered].max(axis=1)
+            else:
+                if member.view not in queries:
+                    chosen = rows(member.view) if covered.all() else rows(member.view)[covered]
+                    queries[member.view] = Queries(member.detector.geometry_, chosen)
+                own[covered] = score_together([member.detector], queries[member.view])[0]
+        return scores
+
+    def member_scores(self, features: Features) -> np.ndarray:
+        """A row for each member."""
+        size = (
+            max(128, _BLOCK_CELLS // (features.design.shape[1] + 100))
+            if isinstance(features.design, np.ndarray)
+            else 4096
+        )
+        blocks = (features.take(slice(start, start + size)) for start in range(0, len(features), size))
+        return np.concatenate([np.empty((len(self.members), 0)), *map(self._block_scores, blocks)], axis=1)
+
+    def scores(self, features: Features) -> np.ndarray:
+        return self.fusion(self.member_scores(features))
+
+
+def fit_members(members: Sequence[Member], features: Features) -> Ensemble:
+    views, rows = fit_views([member.view for member in members], features)
+    geometry = cache(lambda name: Geometry(rows(name)[views[name].covers(features)]))
+    fitted = []
+    for member in members:
+        fitted.append(replace(member, detector=None))
+        if member.view in views and member.detector is not None:
+            with suppress(NotApplicable):
+                learn_together([model := clone(member.detector)], geometry(member.view))
+                fitted[-1] = replace(member, detector=model)
+    for member in fitted:
+        if member.detector is not None:
+            geometry(member.view).release()
+    return Ensemble(views, tuple(fitted))
+
+
+def cross_fit(
+    members: Sequence[Member], features: Features, folds: np.ndarray, rank: np.ndarray, most_rows: int
+) -> tuple[np.ndarray, list[Ensemble]]:
+    """Each member's held-out scores, and each fold's members. These learn from the `most_rows` of lowest `rank`."""
+    scores, ensembles = np.full((len(members), len(features)), np.nan), []
+    for fold in range(folds.max() + 1):
+        rest, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        ensembles.append(
+            fit_members(members, features.take(rest[np.argsort(rank[rest])[:most_rows]] if len(rest) else held))
+        )
+        scores[:, held] = ensembles[-1].member_scores(features.take(held))
+    return scores, ensembles
+
+
+def cross_fuse(rule: FusionRule, held_out: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, list[Fusion]]:
+    """Held-out fused scores and each fold's rule. A row is no part of the references that it is ranked against."""
+    fusions = [rule(references(held_out[:, folds != fold])) for fold in range(folds.max() + 1)]
+    scores = np.empty(len(folds))
+    for fold, fusion in enumerate(fusions):
+        scores[folds == fold] = fusion(held_out[:, folds == fold])
+    return scores, fusions
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An ensemble of all the rows, or else one for each fold, with what the folds gave."""
+
+    ensembles: tuple[Ensemble, ...]
+    scores: np.ndarray
+    member_scores: np.ndarray
+    leaderboard: tuple[dict[str, Any], ...]
+    trials: tuple[dict[str, Any], ...] = ()

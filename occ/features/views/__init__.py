@@ -1,0 +1,34 @@
+"""Views of the features. To add one, write its class and give it a line in VIEWS."""
+
+from collections.abc import Callable
+from functools import partial
+
+from occ.features.views.base import View
+from occ.features.views.known_bad import KnownBadLine, KnownBadNearness, KnownBadTrees
+from occ.features.views.levels import Blanks, LevelMeans, LevelPairs
+from occ.features.views.numbers import Compressed, Logged, Plain, Residuals, Scaled, Whitened
+from occ.features.views.recent import Changes, Window
+from occ.features.views.words import Words
+
+VIEWS: dict[str, Callable[[], View]] = {
+    "plain": Plain,
+    "scaled": Scaled,
+    "logged": Logged,
+    "compressed": Compressed,
+    "whitened": partial(Whitened, locally=False),
+    "locally_whitened": Whitened,
+    "residuals": Residuals,
+    "level_means": LevelMeans,
+    "level_pairs": LevelPairs,
+    "blanks": Blanks,
+    "changes": Changes,
+    "window": Window,
+    "words": partial(Words, topical=False),
+    "topical_words": Words,
+    "known_bad_trees": KnownBadTrees,
+    "known_bad_nearness": KnownBadNearness,
+    "known_bad_whitened": partial(KnownBadNearness, source="whitened", weighted=False),
+    "known_bad_line": KnownBadLine,
+    "known_bad_words": partial(KnownBadLine, source="topical_words"),
+}
+__all__ = ["VIEWS", "View"]

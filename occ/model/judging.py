@@ -1,0 +1,96 @@
+"""Fits one judge: holds rows out as new ones will come, fits the detectors, and calibrates on what they never saw."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from occ.calibration.conformal import Conformal, alarms_allowed, threshold_at
+from occ.calibration.splits import copy_units, fold_numbers
+from occ.ensemble.members import Fitted
+from occ.features import Features
+from occ.features.novelty import learn_novelty
+from occ.features.profile import Profile
+from occ.features.timeline import predecessors
+from occ.model.pipeline import Judge
+
+_STRETCHES = 20
+TIE_SLACK = 1e-4  # a tie is never an alarm, and rounding must not decide it
+
+FitDetectors = Callable[[Features, np.ndarray], Fitted]  # from features and their folds
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """What ties rows together, besides being copies: for each row its group, and its series if they run in time."""
+
+    groups: np.ndarray | None = None
+    series: np.ndarray | None = None
+
+    def units(self, features: Features, copies: np.ndarray) -> np.ndarray:
+        if self.groups is not None:  # numbered as they first appear, so that folds follow time too
+            _, first, inverse = np.unique(self.groups, return_index=True, return_inverse=True)
+            return np.argsort(np.argsort(first))[inverse]
+        if self.series is not None:
+            return np.arange(len(copies)) * _STRETCHES // len(copies)
+        return copy_units(copies, features.numbers)
+
+    def clustering(self, scores: np.ndarray) -> float:
+        """How many high scores come together, which is how many rows count as one (the extremal index's inverse)."""
+        high = scores > np.quantile(scores, 0.95)
+        if self.groups is not None:
+            return max(high.sum() / max(len(np.unique(self.groups[high])), 1), 1)
+        before = None if self.series is None else predecessors(self.series)
+        return 1 if before is None else max(high.sum() / max((high & ~(high[before] & (before >= 0))).sum(), 1), 1)
+
+
+@dataclass(frozen=True)
+class Judging:
+    judge: Judge
+    fitted: Fitted
+    scores: np.ndarray  # held out
+    rate_seen: float | None  # on the last fold of rows in time order, with a threshold from the others
+
+
+def _upper_values(scores: np.ndarray, count: int) -> np.ndarray:
+    """`count` evenly spaced order statistics, the highest among them."""
+    return np.sort(scores)[::-1][np.arange(count) * len(scores) // count][::-1]
+
+
+def fit_judge(
+    situation: tuple[str, bool],
+    features: Features,
+    profile: Profile,
+    dependence: Dependence,
+    fit: FitDetectors,
+    rate: float,
+    seed: int,
+) -> Judging:
+    copies = features.copy_groups()
+    units = dependence.units(features, copies)
+    folds = fold_numbers(units, seed=seed if dependence.series is None else None)
+    features = profile.with_design(features).knowing(features.known_bad and profile.with_design(features.known_bad))
+    fitted = fit(features, folds)
+    scores, is_pooled = fitted.scores.copy(), len(fitted.ensembles) == 1
+    # A row that recurs will meet its own copy in the final model, and must tie with the score that it gets there.
+    spread = np.bincount(np.unique(np.c_[copies, folds], axis=0)[:, 0]) > 1
+    if is_pooled and spread.any():
+        first = np.unique(copies, return_index=True)[1][spread]
+        scores[spread[copies]] = fitted.ensembles[0].scores(features.take(first))[
+            np.cumsum(spread)[copies[spread[copies]]] - 1
+        ]
+
+    novelty, is_new = learn_novelty(features, units, profile, alarms_allowed(rate, len(scores)) // 2)
+    scores = scores + TIE_SLACK
+    novelty = replace(novelty, ceiling=float(scores.max()))
+    scores = np.where(is_new, novelty.ceiling + 0.5, scores)
+    together, is_last, rate_seen = dependence.clustering(scores), folds == folds.max(), None
+    parts = [scores] if is_pooled else [scores[folds == fold] for fold in range(folds.max() + 1)]
+    held_out = [_upper_values(part, int(np.ceil(len(part) / together))) for part in parts]
+    if dependence.series is not None and not is_last.all():
+        rate_seen = float((scores[is_last] > threshold_at(scores[~is_last], rate)).mean())
+        if is_pooled and rate_seen > 2 * rate:  # the end of the file is the best guide to what comes next
+            held_out = [np.maximum(held_out[0], _upper_values(scores[is_last], len(held_out[0])))]
+    return Judging(
+        Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out))), fitted, scores, rate_seen
+    )
