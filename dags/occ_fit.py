@@ -25,6 +25,7 @@ FORM = {
     "from_study": field("From study", "In place of those two, a study whose leading label-free method to use."),
     "bad": field("Known bad rows", "A file of them in the same folder, if you have any."),
     "label": field("Label column", "Or the column of the first file that marks its bad rows."),
+    "embeddings": field("Embeddings", "For texts. Off: words and form alone, with no encoder.", "boolean", True),
     "keep_suspects": field("Keep suspects", "Learn even from rows that stand far apart.", "boolean", True),
     "time_budget": field("Time budget", "Roughly how many seconds to spend.", "number", 60),
     "roles": field("Column roles", "Only to correct a guess, such as `zip=category, serial=id`."),

@@ -17,7 +17,7 @@ def ingest(params: dict[str, Any]) -> None:
 FORM = {
     "datasets": field(
         "Datasets",
-        "Names with commas, or the collections `bundled`, `real`, `synthetic` and `text`. `occ datasets` lists them.",
+        "Names with commas, or the collections `bundled`, `real`, `synthetic`, `adbench`, `text` and `raw-text`.",
         default="bundled",
         minLength=1,
     )

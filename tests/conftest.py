@@ -7,6 +7,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+os.environ["OCC_EMBEDDINGS"] = "none"  # tests that need an encoder name it
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("mirror") and not Path(os.environ.get("OCC_DATA_MIRROR", "/none")).is_dir():

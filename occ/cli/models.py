@@ -45,6 +45,9 @@ _other_rate = click.option("--false-alarm-rate", callback=_rate, metavar="RATE",
 @click.option("--from-study", metavar="NAME", help="Use that study's leading label-free method.")
 @click.option("--bad", type=_PATH, metavar="FILE", help="Known bad rows, to learn from as such.")
 @click.option("--label", metavar="COLUMN", help="The column of FILE that marks known bad rows.")
+@click.option(
+    "--embeddings", metavar="MODEL", help="For texts: an encoder's name on the Hugging Face hub, its folder, or none."
+)
 @click.option("--time-budget", default=60.0, show_default=True, help="Seconds for fitting, after reading.")
 @click.option(
     "--keep-suspects/--no-keep-suspects", default=True, help="Learn even from rows that stand far apart (the default)."

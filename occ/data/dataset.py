@@ -14,12 +14,12 @@ from scipy import sparse
 from occ.errors import OccError
 from occ.files import atomic_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no texts
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`rows` is a finite float64 table, or for text a CSR array of term counts.
+    """`rows` is a finite float64 table, or for text a CSR array of term counts, with the `texts` if there are any.
 
     `labels` index `classes`. With `inlier_class` None, each class takes its turn as the normal one.
     Datasets of one `source` are averaged before any ranking.
@@ -32,6 +32,7 @@ class Dataset:
     inlier_class: str | None = None
     collection: str = "user"
     source: str = ""
+    texts: tuple[str, ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -52,6 +53,8 @@ class Dataset:
         total = hashlib.sha256(json.dumps([self.rows.shape, self.classes]).encode())
         for array in self._arrays().values():
             total.update(array.data)
+        if self.texts and self.collection != "text":  # the paper's corpora are known by their counts
+            total.update(json.dumps(self.texts).encode())
         return total.hexdigest()[:32]
 
     def without_copies(self) -> Self:
@@ -63,7 +66,13 @@ class Dataset:
         facts = {name: getattr(self, name) for name in ("name", "classes", "inlier_class", "collection", "source")}
         header = json.dumps({"format": FORMAT_VERSION, "shape": self.rows.shape, **facts})
         with atomic_file(path) as file:
-            np.savez(file, allow_pickle=False, header=header, **self._arrays())
+            np.savez(
+                file,
+                allow_pickle=False,
+                header=header,
+                texts=np.frombuffer(json.dumps(self.texts).encode(), np.uint8),
+                **self._arrays(),
+            )
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -73,10 +82,11 @@ class Dataset:
             facts = json.loads(arrays["header"].item())
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             raise OccError(f"The stored dataset {path} is damaged. Delete it, and add or fetch it again.") from error
-        if (version := facts.pop("format")) != FORMAT_VERSION:
-            raise OccError(f"{path} has format {version}, and this occ reads {FORMAT_VERSION}. Upgrade occ.")
+        if (version := facts.pop("format")) > FORMAT_VERSION:
+            raise OccError(f"{path} has format {version}, and this occ reads up to {FORMAT_VERSION}. Upgrade occ.")
         shape = tuple(facts.pop("shape"))
         if "rows" not in arrays:
             parts = arrays["counts"], arrays["terms"], arrays["starts"].astype(np.int32)
             arrays["rows"] = sparse.csr_array(parts, shape)
+        facts["texts"] = tuple(json.loads(arrays["texts"].tobytes())) if "texts" in arrays else ()
         return cls(rows=arrays["rows"], labels=arrays["labels"], **facts | {"classes": tuple(facts["classes"])})

@@ -82,9 +82,10 @@ def _numeric_rows(table: Table, columns: tuple[Column, ...]) -> tuple[np.ndarray
     return np.hstack(parts, dtype=float), notes
 
 
-def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> tuple[np.ndarray, list[str]]:
+def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> tuple[np.ndarray | list[str], list[str]]:
+    """A table's numbers or a corpus's texts, and notes."""
     if text is not None:
-        return learn_counts(table.texts(table.require(text)))[0], []
+        return table.texts(table.require(text)), []
     columns = assign_roles(table, roles)
     texts = [column.name for column in columns if column.role == "text"]
     notes = [f"Left out {c.name!r} ({c.role}: {c.why})." for c in columns if c.role in ("id", "time", "ignore")]
@@ -96,7 +97,7 @@ def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> t
             f"{table.source} has both text and other columns, and a dataset is one or the other. Pass "
             f"--text {texts[0]!r} for a corpus, or --role {texts[0] + '=ignore'!r} for a table."
         )
-    return learn_counts(map(" ".join, zip(*map(table.texts, texts), strict=True)))[0], notes
+    return list(map(" ".join, zip(*map(table.texts, texts), strict=True))), notes
 
 
 def add_dataset(
@@ -127,8 +128,9 @@ def add_dataset(
     features = replace(table, columns={key: column for key, column in table.columns.items() if key != chosen})
     if not features.columns:
         raise OccError(f"{table.source} has no column besides its classes. Check the file's separator.")
-    rows, more = _dataset_rows(features.take(np.flatnonzero(labels >= 0)), asked, text)
-    stored = save_user_dataset(Dataset(name, rows, labels[labels >= 0], classes, normal), replace_existing)
+    content, more = _dataset_rows(features.take(np.flatnonzero(labels >= 0)), asked, text)
+    rows, texts = (learn_counts(content)[0], tuple(content)) if isinstance(content, list) else (content, ())
+    stored = save_user_dataset(Dataset(name, rows, labels[labels >= 0], classes, normal, texts=texts), replace_existing)
     if copies := rows.shape[0] - stored.rows.shape[0]:
         more.append(f"Left out {copies:,} repeated rows, so that no test row is also a training row.")
     return stored, notes + more

@@ -11,8 +11,8 @@ from occ.data.dataset import Dataset
 from occ.errors import OccError, unknown_name
 from occ.files import checked_name, home
 
-COLLECTIONS = ("real", "synthetic", "text", "adbench", "bundled", "user")
-PREPARATION = 1  # raise it when a recipe changes, so that prepared files are made again
+COLLECTIONS = ("real", "synthetic", "text", "raw-text", "adbench", "bundled", "user")
+PREPARATION = 2  # raise it when a recipe changes, so that prepared files are made again
 
 
 def _user_path(name: str) -> Path:
@@ -108,10 +108,10 @@ def _catalogued(entries: list[Entry]) -> Dataset:
     from scipy.io import loadmat
 
     first = entries[0]
-    if first.collection == "text":
+    if first.collection in ("text", "raw-text"):
         from occ.data.corpora import read_corpus
 
-        return read_corpus(first.dataset, [fetch(entry) for entry in entries])
+        return read_corpus(first, [fetch(entry) for entry in entries])
     if first.collection == "adbench":
         with np.load(fetch(first), allow_pickle=False) as arrays:
             rows, labels = np.ascontiguousarray(arrays["X"], float), arrays["y"].astype(int)

@@ -18,7 +18,7 @@ RESULT_COLUMNS = ("outlier_score", "p_value", "is_outlier", "reason")
 _LABEL_WORDS = {"id", "uuid", "guid", "serial", "no", "nr"}
 _COUNTER_WORDS = {"num", "number", "index", "idx", "row", "seq", "unnamed", "batch", "lot", "order", "key", "ref", "sn"}
 _DATE_WORDS = {"ts", "timestamp", "datetime", "date", "datum", "fecha", "epoch", "at"}
-_TIME_WORDS = _DATE_WORDS | {"time", "t", "day", "zeit"}
+_TIME_WORDS = _DATE_WORDS | {"time", "t", "day", "zeit", "week", "month", "year", "jahr", "period"}
 # The years 1990 to 2050 as spreadsheet serials, as yyyymmdd, and as Unix time in s, ms, µs and ns.
 DATE_RANGES = [(32874, 54789), (19900101, 20500101)] + [(6.3e8 * 1e3**k, 2.6e9 * 1e3**k) for k in range(4)]
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]*(?:e[-+]?[0-9]+)? ?(?P<unit>[^0-9]{1,12})$"
@@ -59,7 +59,9 @@ def _number_role(name: str, known: np.ndarray, spelt_as_codes: bool) -> tuple[st
     words, ordered, crowded = _name_words(name), _is_ordered(known), _crowds_the_middle(known)
     is_dated = any(first <= low and high <= last and high - low < (last - first) / 3 for first, last in DATE_RANGES)
     if (is_dated and not crowded and _DATE_WORDS & {words[0], words[-1]}) or (
-        ordered and (is_dated or not crowded) and _TIME_WORDS & {words[0], words[-1]}
+        (ordered or ((steps >= 0).all() and low < high))
+        and (is_dated or not crowded)
+        and _TIME_WORDS & {words[0], words[-1]}
     ):
         return "time", "numbers that tell the time"
     if ordered and distinct == len(known) >= 10 and np.ptp(steps) <= 1e-3 * abs(steps[0]):

@@ -123,7 +123,6 @@ class Detector(OneClassMixin, BaseEstimator):
     has_own_boundary: ClassVar[bool] = False  # `rejection` shapes the model, and `_learn` sets its threshold
     leaves_rows_out: ClassVar[bool] = False  # training scores are as good as held out, so no folds are needed
     central_ties: ClassVar[bool] = False  # a search takes the middle of tied settings, not the simplest
-    takes_counts: ClassVar[bool] = False  # studies hand it a corpus unweighted
     min_rows: ClassVar[int] = 2
     row_limit: ClassVar[int] = 1_000_000
     whole_settings: ClassVar[dict[str, int]] = {}  # each with its least value

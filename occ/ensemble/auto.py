@@ -32,6 +32,7 @@ class Entry(NamedTuple):
 
 
 _EUCLIDEAN = {"metric": "euclidean"}
+_COSINE = _EUCLIDEAN | {"k": 64, "width": 0.3, "noise": 0.3, "power": 1.0}  # for rows of length 1
 # Members that watch for one plain kind of fault need little weight, since that fault lies far out in their tail.
 _WATCH = 0.3
 MEMBERS = [
@@ -48,13 +49,19 @@ MEMBERS = [
     Entry("blanks", weight=_WATCH),
     Entry("changes", "worst_column", weight=_WATCH),
     Entry("window", "worst_column"),
-    Entry("topical_words", "local_process", _EUCLIDEAN | {"k": 64, "width": 0.5, "noise": 0.3, "power": 1.0}),
-    Entry("words", "knn", {"k": 1}, _WATCH),
+    Entry("vectors", "local_process", _COSINE),
+    Entry("embeddings", "local_process", _COSINE),
+    Entry("topical_words", "local_process", _COSINE | {"width": 0.5}, 0.25),
+    Entry("characters", weight=0.1),
+    Entry("make_up", "knn", {"k": 10, "average": True}, 0.2),
+    Entry("fixed_places", weight=0.03),
+    Entry("missing_words", weight=0.03),
     Entry("known_bad_trees"),
     Entry("known_bad_nearness"),
     Entry("known_bad_whitened"),
     Entry("known_bad_line"),
     Entry("known_bad_words"),
+    Entry("known_bad_meaning"),
 ]
 COSTLY_VIEWS = ("whitened", "locally_whitened")
 PSEUDO_OUTLIERS = 200  # of each kind

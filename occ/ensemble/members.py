@@ -22,12 +22,13 @@ _BLOCK_CELLS = 1_000_000
 FusionRule = Callable[[tuple[np.ndarray, ...]], Fusion]  # from the members' references
 
 
-@step("member", learnt="detector")
+@step("member", learnt="detector texts")
 @dataclass(frozen=True)
 class Member:
     name: str
     view: str
     detector: Detector | None  # None for a view that is a score, or where there was nothing to learn from
+    texts: tuple[str, ...] = ()  # how the detector's training texts begin, for reasons; one member keeps them
 
 
 def view_rows(views: Mapping[str, View], features: Features) -> Callable[[str | None], Rows]:
@@ -117,6 +118,15 @@ def fit_members(members: Sequence[Member], features: Features) -> Ensemble:
             with suppress(NotApplicable):
                 learn_together([model := clone(member.detector)], geometry(member.view))
                 fitted[-1] = replace(member, detector=model)
+                if (
+                    views[member.view].part == "text"
+                    and features.texts is not None
+                    and not any(m.texts for m in fitted)
+                ):
+                    texts = features.texts[views[member.view].covers(features)]
+                    first = np.unique(geometry(member.view).copy_groups, return_index=True)[1]
+                    kept = texts[first] if model.collapses_copies else texts
+                    fitted[-1] = replace(fitted[-1], texts=tuple(" ".join(text[:200].split())[:80] for text in kept))
     for member in fitted:
         if member.detector is not None:
             geometry(member.view).release()

@@ -31,7 +31,7 @@ def _share_between(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return 1 - (within + 1e-30) / (values.var(axis=0, ddof=1) + 1e-30)
 
 
-def _is_in_runs(codes: np.ndarray) -> bool:
+def is_in_runs(codes: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.diff(codes)) < 1.1 * len(np.unique(codes)))
 
 
@@ -54,7 +54,7 @@ def group_evidence(column: Column, codes: np.ndarray, numbers: np.ndarray) -> fl
             means is not None and np.diff(means).var() > 1.2 * means.var() and sizes.var() < sizes.mean() ** 2 / 4
         )
         return shares.max() * (len(sizes) >= 15 and is_label)
-    is_made_so = (is_even and len(sizes) >= 15) or (_is_in_runs(codes) and (is_named or len(sizes) >= 15))
+    is_made_so = (is_even and len(sizes) >= 15) or (is_in_runs(codes) and (is_named or len(sizes) >= 15))
     is_many = len(sizes) >= (15 if is_named else 30) and (is_named or shares.max() > 0.2)
     return (0.01 + shares.mean()) * (shares.max() > 0.1 if column.role == "id" else is_made_so or is_many)
 
@@ -77,7 +77,7 @@ def _series_column(values: np.ndarray, codes: np.ndarray, group: int | None) -> 
     merits: dict[int | None, float] = {None: _carry_over(values, 0 * np.arange(len(values))).mean() + 0.05}
     for at, column in enumerate(codes.T[:20]):
         if 0 < column.max() < len(column) / 5:
-            merits[at] = _carry_over(values, column).mean() + _is_in_runs(column) * (column.max() < 12) / 5
+            merits[at] = _carry_over(values, column).mean() + is_in_runs(column) * (column.max() < 12) / 5
     return max(merits, key=merits.__getitem__)
 
 
@@ -92,14 +92,14 @@ def _running_totals(features: Features, before: np.ndarray, values: np.ndarray) 
     """Columns that only rise or only fall, and those among them that look like the key of a sorted file instead."""
     steps = np.nan_to_num(features.numbers - features.numbers[before])[before >= 0]
     moves = np.count_nonzero(steps, axis=0)
-    one_way = (moves >= 5) & (np.maximum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) >= 0.98 * moves)
+    one_way = (moves >= 2) & (np.maximum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) >= 0.98 * moves)
     sorted_by = one_way.copy()
     for at in np.flatnonzero(one_way):
         # Gaps in a sorted sample are at least as uneven as chance arrivals, and no other column tells their size.
         size, others = np.abs(steps[:, at]), values[before >= 0][:, ~one_way]
         ties = np.abs((size - size.mean()) @ others) / (len(size) * size.std() * others.std(axis=0) + 1e-30)
         sorted_by[at] = size.std() > 0.8 * size.mean() and ties.max(initial=0) < 0.6
-    return one_way & (moves >= min(20, len(steps) / 2)), sorted_by
+    return one_way, sorted_by
 
 
 def learn_timeline(features: Features, group: int | None, is_calendar: bool) -> tuple[Timeline, np.ndarray] | None:
@@ -138,8 +138,9 @@ def learn_timeline(features: Features, group: int | None, is_calendar: bool) -> 
     smooth = ~wandering & (_carry_over(values, series) > sure)
     if not (rhythms or (totals | smooth).any() or drift.max() > 0.02 + (20 + 2 * np.log(width)) / count):
         return None
-    # With no clock, nothing tells how far a trend has run on by the next file.
+    # With no clock, nothing tells how far a column has run on by the next file, so only one that comes back is bounded.
+    pull = ((values - values[before])[before >= 0] ** 2).sum(axis=0) / (2 * values.var(axis=0) + 1e-30)
     trend = (np.linspace(-1, 1, count) @ values) ** 2 * 3 / count > 0.5 * (values**2).sum(axis=0)
-    bounded = wandering & ~totals & ~(trend & (not interval))
+    bounded = wandering & ~totals & (bool(interval) | ((pull > 10) & ~trend))  # Dickey and Fuller's statistic
     low, high = (np.where(bounded, extreme.reduce(levels), np.nan) for extreme in (np.fmin, np.fmax))
     return Timeline(series_by, interval, times[0], times[-1], totals, wandering, smooth, rhythms, low, high), offsets

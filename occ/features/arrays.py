@@ -10,7 +10,19 @@ from occ.geometry import Rows
 from occ.geometry.copies import row_groups
 from occ.steps import step
 
-_BY_ROW = ("numbers", "codes", "counts", "texts", "strays", "times", "given", "changes", "window", "design")
+_BY_ROW = (
+    "numbers",
+    "codes",
+    "counts",
+    "texts",
+    "embeddings",
+    "strays",
+    "times",
+    "given",
+    "changes",
+    "window",
+    "design",
+)
 
 
 @step("sample_rows", learnt="numbers codes")
@@ -24,6 +36,7 @@ class Features:
     names: tuple[str, ...] = ()  # of the numbers, then the categories
     levels: tuple[tuple[str, ...], ...] = ()  # the known ones, then any new ones; "" is blank
     texts: Any = None
+    embeddings: Any = None
     counts: Any = None  # of `terms`, damped
     terms: tuple[str, ...] = ()
     are_counts: bool = True  # and not weights already

@@ -14,12 +14,13 @@ from occ.data.text import count_all_terms
 from occ.errors import OccError, listed
 from occ.features.arrays import Features
 from occ.features.clock import Clock
+from occ.features.encoder import Encoder
 from occ.steps import step
 
 Data: TypeAlias = Table | sparse.csr_array
 
 
-@step("columns", learnt="levels vocabulary clock")
+@step("columns", learnt="levels vocabulary clock encoder")
 @dataclass(frozen=True)
 class Schema:
     """`matrix` is "" for a table, or what a sparse matrix of terms holds: "counts" or "weights"."""
@@ -30,9 +31,10 @@ class Schema:
     levels: tuple[tuple[str, ...], ...] = ()  # for each category and group, the commonest first
     vocabulary: tuple[str, ...] = ()
     clock: Clock | None = None
+    encoder: Encoder | None = None
 
     @classmethod
-    def of(cls, data: Data, columns: tuple[Column, ...]) -> Self:
+    def of(cls, data: Data, columns: tuple[Column, ...], embeddings: str | None = None) -> Self:
         """Checks that every number is one. The vocabulary is learnt later, from the rows that are sampled."""
         if not isinstance(data, Table):
             are_counts = (data.data == np.round(data.data)).all() and (data.data > 0).all()
@@ -44,7 +46,12 @@ class Schema:
         for column in schema.of_role("category", "group"):
             seen, codes = data.levels(column.name)
             levels.append(tuple(seen[at] for at in np.argsort(-np.bincount(codes), kind="stable")))
-        return replace(schema, levels=tuple(levels), clock=Clock.of(data, [c for c in columns if c.role == "time"]))
+        return replace(
+            schema,
+            levels=tuple(levels),
+            clock=Clock.of(data, [c for c in columns if c.role == "time"]),
+            encoder=Encoder.named(embeddings) if schema.of_role("text") else None,
+        )
 
     def of_role(self, *roles: str) -> list[Column]:
         """Sorted so that the order of a file's columns changes nothing."""
@@ -83,7 +90,7 @@ class Schema:
         return {column.name: own for column, own in found.items() if own is not None}
 
     def read(self, data: Data) -> Features:
-        """All but the terms of texts, which `with_terms` adds. A word among numbers is a blank, and a stray."""
+        """All but what `with_terms` adds for texts. A word among numbers is a blank, and a stray."""
         if not isinstance(data, Table):
             counts = data.copy()
             counts.data = 1 + np.log(counts.data) if self.matrix == "counts" else counts.data
@@ -116,4 +123,6 @@ class Schema:
         if features.texts is None:
             return features
         counts, terms = count_all_terms(features.texts, self.vocabulary)
-        return replace(features, counts=counts, terms=terms)
+        return replace(
+            features, counts=counts, terms=terms, embeddings=self.encoder and self.encoder.embed(features.texts)
+        )

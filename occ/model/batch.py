@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import betabinom, fisher_exact, ks_2samp
@@ -38,7 +38,7 @@ class Batch:
         self._keys = np.empty(0)
         # A uniform sample of the rows, for shifts and pictures.
         self.numbers = np.empty((0, len(model.profile.low)))
-        self.scores = np.empty(0)
+        self.scores, self._texts = np.empty(0), np.empty(0, object)
         self.positions: np.ndarray = np.empty(0)
         self._blanks = np.zeros(len(model.profile.low), dtype=np.int64)
         self._levels = [Counter[int]() for _ in model.schema.levels]
@@ -56,6 +56,7 @@ class Batch:
         kept = np.argsort(keys)[: int(np.clip(_SAMPLE_CELLS // max(len(self._blanks), 1), 200, 5000))]
         self._keys, self.numbers = keys[kept], np.vstack([self.numbers, rows.numbers])[kept]
         self.scores = np.append(self.scores, verdicts.outlier_score)[kept]
+        self._texts = self._texts if rows.texts is None else np.append(self._texts, rows.texts)[kept]
         self.positions = np.append(self.positions, np.arange(self.rows - len(rows), self.rows))[kept]
         top = np.argsort(-verdicts.outlier_score, kind="stable")[:_WORST_ROWS]
         self.worst += [
@@ -97,7 +98,7 @@ class Batch:
 
     def _is_shift(self, gap: float, p_value: Callable[[], float]) -> bool:
         """Whether a gap between two shares is both large and beyond chance."""
-        return bool(gap >= _SMALLEST_SHIFT and p_value() < _SURPRISE / (len(self._blanks) + len(self._levels)))
+        return bool(gap >= _SMALLEST_SHIFT and p_value() < _SURPRISE / (1 + len(self._blanks) + len(self._levels)))
 
     def _share_shifted(self, now: float, then: float, there: int) -> bool:
         table = np.round([[now * self.rows, (1 - now) * self.rows], [then * there, (1 - then) * there]]).astype(int)
@@ -132,11 +133,30 @@ class Batch:
         level = level_text(levels[code]) if code < len(levels) else "a new level"
         return gap, f"has shifted: it is {level} in {now[code]:.0%} of rows, against {then[code]:.0%} in training"
 
+    def _text_shift(self) -> tuple[float, str] | None:
+        """Compares the first text member's scores with those that it gave to held-out training texts."""
+        schema, ensemble = self.model.schema, self.model.judges[-1].ensembles[0]
+        at = next((at for at, member in enumerate(ensemble.members) if member.texts), None)
+        texts = schema.with_terms(Features(*np.empty((2, len(self._texts[:500]), 0)), texts=self._texts[:500]))
+        if at is None or texts.has_terms().sum() < 2:
+            return None
+        now = replace(ensemble, members=ensemble.members[at : at + 1]).member_scores(texts)[0][texts.has_terms()]
+        then = ensemble.fusion.references[at]
+        test = ks_2samp(now, then, alternative="less", method="asymp")
+        if not self._is_shift(test.statistic, lambda: test.pvalue):
+            return None
+        far = (now > np.quantile(then, 0.9)).mean()
+        return (
+            test.statistic,
+            f"has shifted: {far:.0%} of its texts lie as far from the training texts as 10% of those do",
+        )
+
     def shifts(self) -> dict[str, str]:
         """A sentence for each column that differs from training, the largest shift first."""
         schema = self.model.schema
         found = {name: self._number_shift(at) for at, name in enumerate(schema.number_names)}
         found |= {name: self._level_shift(at) for at, name in enumerate(schema.level_names)}
+        found |= {column.name: self._text_shift() for column in schema.of_role("text")[:1]}
         ranked = sorted((-shift[0], name, shift[1]) for name, shift in found.items() if shift)
         return {name: f"Column {name!r} {text}." for _, name, text in ranked}
 

@@ -10,6 +10,8 @@ from occ.selection.cost import estimated_seconds
 # Rows are cheap to give up until they are few; then the costly members go first.
 _CUTS = [(rows, True) for rows in (8000, 5000, 3000, 2000, 1000, 500)] + [(rows, False) for rows in (500, 300, 150)]
 
+_EMBEDDED_CHARACTERS = 20_000  # a second
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -29,10 +31,13 @@ def _seconds(method: Method | None, rows: int, width: int, whiten: bool) -> floa
     )
 
 
-def make_plan(method: Method | None, rows: int, width: int, rate: float, seconds: float) -> Plan:
-    """It plans for half of the `seconds`, since the machine may be busy."""
+def make_plan(
+    method: Method | None, rows: int, width: int, rate: float, seconds: float, embedded_length: float = 0
+) -> Plan:
+    """It plans for half of the `seconds`. Embedding texts of that mean length may take as long."""
     most, whiten = next(
         (cut for cut in _CUTS if 2 * _seconds(method, min(rows, cut[0]), width, cut[1]) <= seconds), _CUTS[-1]
     )
     calibration_rows = max(min(20_000, 400 * seconds, 20_000_000 // width), 4000, 50 / rate)
-    return Plan(most, min(rows, most + int(calibration_rows)), whiten)
+    embedded = max(1000, _EMBEDDED_CHARACTERS * seconds / max(embedded_length, 1e-9))
+    return Plan(int(min(most, embedded)), int(min(rows, most + calibration_rows, embedded)), whiten)

@@ -69,6 +69,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
     keep_suspects : False drops the training rows that stand far apart
     detector : "auto", ids with commas, an estimator, a `OneClassSearch` or a `RankEnsemble`
     criterion : how ids are tuned; "sds" by default
+    embeddings : for texts, a sentence encoder's name on the Hugging Face hub, its folder, or "none"
 
     Attributes
     ----------
@@ -92,6 +93,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         random_state: int | None = 0,
         detector: Any = "auto",
         criterion: str | None = None,
+        embeddings: str | None = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.roles = roles
@@ -100,12 +102,21 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         self.random_state = random_state
         self.detector = detector
         self.criterion = criterion
+        self.embeddings = embeddings
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learns from normal rows. `y` may mark known bad ones with -1, and the others with +1."""
         seed, roles = fixed_seed(self.random_state), dict(self.roles or {})
         method, name = chosen_method(self.detector, self.criterion, seed)
-        settings = Settings(self.false_alarm_rate, self.time_budget, self.keep_suspects, seed, name, self.criterion)
+        settings = Settings(
+            self.false_alarm_rate,
+            self.time_budget,
+            self.keep_suspects,
+            seed,
+            name,
+            self.criterion,
+            self.embeddings and str(self.embeddings),
+        )
         table = as_table(X)
         data: Data = _matrix(X) if table is None else table
         if isinstance(data, np.ndarray):

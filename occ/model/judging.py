@@ -22,15 +22,14 @@ FitDetectors = Callable[[Features, np.ndarray], Fitted]  # from features and the
 
 @dataclass(frozen=True)
 class Dependence:
-    """What ties rows together, besides being copies: for each row its group, and its series if they run in time."""
+    """What ties rows together, besides being copies: for each row its group, or else its series in time."""
 
     groups: np.ndarray | None = None
     series: np.ndarray | None = None
 
     def units(self, features: Features, copies: np.ndarray) -> np.ndarray:
-        if self.groups is not None:  # numbered as they first appear, so that folds follow time too
-            _, first, inverse = np.unique(self.groups, return_index=True, return_inverse=True)
-            return np.argsort(np.argsort(first))[inverse]
+        if self.groups is not None:
+            return np.unique(self.groups, return_inverse=True)[1]
         if self.series is not None:
             return np.arange(len(copies)) * _STRETCHES // len(copies)
         return copy_units(copies, features.numbers)
@@ -50,6 +49,7 @@ class Judging:
     fitted: Fitted
     scores: np.ndarray  # held out
     rate_seen: float | None  # on the last fold of rows in time order, with a threshold from the others
+    rate_left: float  # on the last tenth, with one from the tenth before it, if that is still far too high
 
 
 def _upper_values(scores: np.ndarray, count: int) -> np.ndarray:
@@ -85,12 +85,22 @@ def fit_judge(
     novelty = replace(novelty, ceiling=float(scores.max()))
     scores = np.where(is_new, novelty.ceiling + 0.5, scores)
     together, is_last, rate_seen = dependence.clustering(scores), folds == folds.max(), None
+    rate_left = 0.0
     parts = [scores] if is_pooled else [scores[folds == fold] for fold in range(folds.max() + 1)]
     held_out = [_upper_values(part, int(np.ceil(len(part) / together))) for part in parts]
     if dependence.series is not None and not is_last.all():
         rate_seen = float((scores[is_last] > threshold_at(scores[~is_last], rate)).mean())
         if is_pooled and rate_seen > 2 * rate:  # the end of the file is the best guide to what comes next
             held_out = [np.maximum(held_out[0], _upper_values(scores[is_last], len(held_out[0])))]
+        before, end = np.array_split(scores[is_last], 2)
+        seen = (
+            (end > max(threshold_at(scores[: -len(end)], rate), threshold_at(before, rate))).mean() if len(end) else 0.0
+        )
+        rate_left = float(seen) * (seen > 3 * rate + 3 * together / max(len(end), 1))
     return Judging(
-        Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out))), fitted, scores, rate_seen
+        Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out))),
+        fitted,
+        scores,
+        rate_seen,
+        rate_left,
     )

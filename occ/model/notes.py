@@ -31,7 +31,8 @@ def on_arrangement(model: Model, rate_seen: float | None) -> list[str]:
     if model.group is not None:
         found.append(
             f"Rows belong together by {schema.level_names[model.group]!r}. Rows of a new group are judged by groups "
-            "that were held out whole, and rows of a known group also against that group."
+            "that were held out whole"
+            + (", and rows of a known group also against that group." if model.judges[0].knows_group else ".")
         )
     if timeline:
         by = (
@@ -40,7 +41,9 @@ def on_arrangement(model: Model, rate_seen: float | None) -> list[str]:
             else "as their likeness to their neighbours shows"
         )
         within = "" if timeline.series_by is None else f", within each {schema.level_names[timeline.series_by]!r}"
-        found.append(f"Rows are in time order, {by}{within}, so stretches of time were held out.")
+        found.append(
+            f"Rows are in time order, {by}{within}{', so stretches of time were held out' * (rate_seen is not None)}."
+        )
         names = np.array(schema.number_names)
         treated = {
             "Running totals, judged by their rise": timeline.totals,

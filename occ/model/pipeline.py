@@ -33,6 +33,7 @@ class Settings:
     seed: int = 0
     detector: str = "auto"
     criterion: str | None = None
+    embeddings: str | None = None
 
     def __post_init__(self) -> None:
         checked_share(self.false_alarm_rate)

@@ -13,6 +13,7 @@ from occ.ensemble.members import Ensemble, view_rows
 from occ.features import Features
 from occ.features.novelty import Novelty
 from occ.features.profile import Profile
+from occ.features.views.words import Words
 from occ.features.wording import level_cell, number_cell, number_text
 from occ.geometry import Geometry
 
@@ -139,6 +140,17 @@ def _is_rare(words: _Words, row: int, column: int) -> bool:
     return bool(not np.isnan(value) and min((known >= value).mean(), (known <= value).mean()) < _RARE_SHARE)
 
 
+def _text_reason(own: str, text: Features, ensemble: Ensemble) -> str:
+    """The member's own words, or else the unusual terms, and then the nearest normal text."""
+    words = next((view for view in ensemble.views.values() if isinstance(view, Words)), None)
+    reason = own or (words.reason(text, 0, 0) if words else "") or "it is unlike the training texts"
+    for member in ensemble.members:
+        if member.texts and member.detector:
+            nearest = member.detector.geometry_.distances.to(view_rows(ensemble.views, text)(member.view)).argmin()
+            return f"{reason} (the nearest normal text: {member.texts[nearest]!r})"
+    return reason
+
+
 def _add_leading_member(parts: Parts, words: _Words, ensemble: Ensemble) -> None:
     features = words.features
     if not ensemble.members:
@@ -153,6 +165,8 @@ def _add_leading_member(parts: Parts, words: _Words, ensemble: Ensemble) -> None
             columns = (member.detector.surprises(rows).T if member.detector else rows).argmax(axis=1)
         for row, column in zip(places.tolist(), columns.tolist(), strict=True):
             text = ensemble.views[member.view].reason(features, row, column)
+            if ensemble.views[member.view].part == "text":
+                text = _text_reason(text, features.take(np.array([row])), ensemble)
             is_number = member.view == "logged" and column < features.numbers.shape[1]
             if text or (is_number and _is_rare(words, row, column)):
                 parts[row].append((_LEADING, text or words.against_range(row, column)))

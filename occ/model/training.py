@@ -13,7 +13,7 @@ from occ.ensemble.members import Fitted
 from occ.ensemble.tuning import Method, fit_tuned, tune
 from occ.errors import OccError
 from occ.features import Features
-from occ.features.arrangement import learn_timeline
+from occ.features.arrangement import is_in_runs, learn_timeline
 from occ.features.profile import learn_profile
 from occ.features.schema import Data, Schema
 from occ.features.timeline import History, Timeline
@@ -93,7 +93,7 @@ def train(
         if isinstance(data, Table)
         else (Column("x", "text", "a sparse matrix"),)
     )
-    schema = Schema.of(data, columns)
+    schema = Schema.of(data, columns, settings.embeddings)
     group = next((schema.level_names.index(column.name) for column in schema.of_role("group")), None)
     whole = schema.read(data)
     order, timeline, offsets = _in_time_order(whole, schema, group)
@@ -107,13 +107,16 @@ def train(
         )
 
     seen = contexts(whole, offsets)
-    situations = [(context, knows) for context in seen for knows in ((False,) if group is None else (True, False))]
+    # Groups that follow one another in time never come back.
+    recurs = group is not None and not (timeline and is_in_runs(whole.codes[:, group]))
+    situations = [(context, knows) for context in seen for knows in ((True, False) if recurs else (False,))]
     width = (
         len(whole.names)
         + sum(min(len(levels), 30) for levels in schema.levels)
         + 20 * (whole.texts is not None or bool(schema.matrix))
     )
-    plan = make_plan(method, len(whole), width, rate, settings.time_budget / len(situations))
+    length = sum(map(len, set(whole.texts))) / len(whole) if schema.encoder else 0
+    plan = make_plan(method, len(whole), width, rate, settings.time_budget / len(situations), length)
     sample = np.sort(np.random.default_rng(derive_seed(seed, "rows")).permutation(len(whole))[: plan.sampled_rows])
     with_terms = schema.with_terms(whole.take(sample))
     schema, is_filled = replace(schema, vocabulary=with_terms.terms), ~with_terms.is_blank()
@@ -136,10 +139,10 @@ def train(
         is_counted[sample[~is_good]] = False
         shuffled = np.random.default_rng(derive_seed(seed, "profile")).permutation(sample[places])
         profile = learn_profile(features, is_counted, shuffled)
-        own = replace(features.take(sample[places]), terms=with_terms.terms, known_bad=bad or None)
-        own = replace(own, counts=None if with_terms.counts is None else with_terms.counts[places])
+        texts = {name: getattr(with_terms.take(places), name) for name in ("terms", "counts", "embeddings")}
+        own = replace(features.take(sample[places]), known_bad=bad or None, **texts)
         series = None
-        if timeline:
+        if timeline and groups is None:
             series = 0 * places if timeline.series_by is None else whole.codes[sample[places], timeline.series_by]
         dependence = Dependence(None if groups is None else groups[places], series)
         fit = partial(_fit_detectors, method, plan, derive_seed(seed, "detectors"), remarks)
@@ -162,11 +165,8 @@ def train(
         profile = learn_profile(
             whole, np.ones(len(whole), bool), np.random.default_rng(seed).permutation(sample[is_good])
         )
-    is_unsteady = (first.rate_seen or 0) > 3 * rate + 3 / np.sqrt(first.judge.calibration.count / rate / 5)
     judges = tuple(each.judge for each in (first, *others))
-    model = Model(
-        settings, schema, profile, timeline, judges, group=group, rate_seen=(first.rate_seen or 0) * is_unsteady
-    )
+    model = Model(settings, schema, profile, timeline, judges, group=group, rate_seen=first.rate_left)
     told = [*(data.notes if isinstance(data, Table) else ()), *remarks]
     told += notes.on_rows(total, len(whole), is_filled, known_bad and len(known_bad[1]), plan, method is None, settings)
     told += notes.on_arrangement(model, first.rate_seen)

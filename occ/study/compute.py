@@ -4,28 +4,21 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from occ.data.dataset import Dataset
-from occ.data.library import load_dataset
-from occ.data.text import inverse_document_frequency, unit_rows
 from occ.detectors.base import score_together
-from occ.ensemble.members import fit_views, view_rows
 from occ.errors import NotApplicable, OccError
-from occ.features import Features
-from occ.features.profile import learn_profile
-from occ.features.schema import Schema
 from occ.geometry import Queries, Rows
 from occ.metrics import adjusted_precision, mcc, roc_auc
 from occ.seeds import derive_seed
 from occ.selection import Effort, Problem, Search
+from occ.study import inputs
 from occ.study.plan import build_detector, code_of
 from occ.study.scenarios import split_of, tasks_of
-from occ.study.spec import StudySpec
+from occ.study.spec import DetectorSpec, StudySpec
 
 IDENTITY = ("scenario", "dataset", "task", "repeat", "detector")
 
@@ -40,45 +33,18 @@ class ReadySplit:
     is_outlier: np.ndarray
 
 
-@lru_cache(maxsize=1)
-def _dataset_and_rows(name: str, expected_hash: str, as_counts: bool) -> tuple[Dataset, Rows]:
-    dataset = load_dataset(name)
-    if dataset.digest != expected_hash:
-        raise OccError(f"The dataset {name} has changed since the study was planned. Run the study again.")
-    if dataset.is_text and not as_counts:  # weights come from the whole corpus, as in Park 2022; they use no label
-        return dataset, unit_rows(dataset.rows, inverse_document_frequency(dataset.rows))
-    return dataset, dataset.rows
-
-
-def _in_view(rows: Rows, train: np.ndarray, view: str) -> Rows:
-    """As the pipeline would see them, having learnt from the training rows alone."""
-    if sparse.issparse(rows):
-        features = Schema.of(rows, ()).read(rows)
-    else:
-        features = Features(rows, np.empty((len(rows), 0), np.int64))
-        features = learn_profile(features, np.isin(np.arange(len(rows)), train), train).with_design(features)
-    views = fit_views([view], features.take(train))[0]
-    if view not in views:
-        raise NotApplicable(f"The view {view!r} has nothing to see in this dataset.")
-    return view_rows(views, features)(view)
-
-
-def prepare_split(
-    spec: StudySpec,
-    unit: Mapping[str, Any],
-    standardise: bool = False,
-    view: str | None = None,
-    as_counts: bool = False,
-) -> ReadySplit:
-    dataset, rows = _dataset_and_rows(unit["dataset"], unit["dataset_hash"], as_counts or view is not None)
+def prepare_split(spec: StudySpec, unit: Mapping[str, Any], entry: DetectorSpec | None = None) -> ReadySplit:
+    dataset = inputs.planned_dataset(unit["dataset"], unit["dataset_hash"])
     task = next(task for task in tasks_of(dataset, unit["scenario"]) if task.name == unit["task"])
     split = split_of(dataset, task, unit["repeat"], spec.seed)
     if len(split.train) < 2:
         raise NotApplicable(f"At least 2 training rows are needed; there are {len(split.train)}.")
-    if standardise and not dataset.is_text:
-        train = rows[split.train]
-        rows = (rows - train.mean(axis=0)) / np.where(np.ptp(train, axis=0) > 0, train.std(axis=0), 1.0)
-    rows = _in_view(rows, split.train, view) if view else rows
+    if entry and entry.is_pipeline:
+        rows = inputs.for_the_pipeline(dataset, entry.settings.get("embeddings"))
+    elif entry and entry.view:
+        rows = inputs.in_view(dataset, split.train, entry.view)
+    else:
+        rows = inputs.as_in_the_papers(dataset, split.train, bool(entry and entry.standardise))
     seed = derive_seed(spec.seed, *(unit[name] for name in IDENTITY[:-1]), "problem")
     problem = Problem(rows[split.train], seed, Effort(spec.folds, spec.perturbed_copies, spec.uniform_objects))
     outliers = None if split.tuning_outliers is None else rows[split.tuning_outliers]
@@ -94,13 +60,13 @@ class UnitComputer:
         self._last: tuple[tuple, ReadySplit] | None = None
         self._code = cache(lambda name: code_of(spec.detector(name)))
 
-    def _ready(self, unit: Mapping[str, Any], *form: Any) -> ReadySplit:
-        key = (*(unit[name] for name in IDENTITY[:-1]), *form)
+    def _ready(self, unit: Mapping[str, Any], entry: DetectorSpec) -> ReadySplit:
+        key = (*(unit[name] for name in IDENTITY[:-1]), entry.standardise, entry.view, entry.is_pipeline and entry.name)
         if self._last is not None and self._last[0] != key:
             self._last[1].problem.release()
             self._last = None
         if self._last is None:
-            self._last = key, prepare_split(self.spec, unit, *form)
+            self._last = key, prepare_split(self.spec, unit, entry)
         return self._last[1]
 
     def __call__(self, unit: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -112,10 +78,13 @@ class UnitComputer:
         for criterion in self.spec.criteria_of(entry):
             row = {name: unit[name] for name in IDENTITY} | {"criterion": criterion}
             try:
-                ready = self._ready(unit, entry.standardise, entry.view, prototype.takes_counts)
+                ready = self._ready(unit, entry)
                 if search is None:
                     if "random_state" not in entry.settings:
                         prototype = prototype.seeded(ready.problem.seed)
+                    if entry.is_pipeline:
+                        texts = inputs.planned_dataset(unit["dataset"], unit["dataset_hash"]).texts
+                        prototype = prototype.with_settings({"texts": texts or None})
                     search = Search(ready.problem, prototype, entry.space, entry.trials, self.spec.grid_values)
                 rows.append(row | _tune_and_test(search, criterion, ready))
             except NotApplicable as reason:

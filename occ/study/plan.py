@@ -1,14 +1,18 @@
 """From a spec to its units of work: one (task, repeat, detector) each."""
 
+import os
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from occ.data.dataset import Dataset
 from occ.data.library import expand_names, load_dataset
 from occ.detectors import Detector, External, make_detector
 from occ.detectors.external import imported_class, wrap
 from occ.errors import OccError, unknown_name
+from occ.features.encoder import Encoder
 from occ.features.views import VIEWS
 from occ.seeds import derive_seed, digest
 from occ.selection.cost import estimated_seconds
@@ -18,6 +22,7 @@ from occ.study.scenarios import split_of, tasks_of
 from occ.study.spec import DetectorSpec, StudySpec
 
 REVISION = 1  # raise it when splits, criteria or measures change, so that units are computed again
+VIEWS_REVISION = 1  # and this when a view or the shipped pipeline changes
 MAX_UNITS = 2_000_000
 
 
@@ -58,6 +63,20 @@ def _settings_digest(spec: StudySpec, entry: DetectorSpec, code: str) -> str:
     )
 
 
+def _views_facts(entry: DetectorSpec, dataset: Dataset) -> list[object]:
+    """What else decides a result that goes through the pipeline's views. The encoder is fetched if it is needed."""
+    if not (entry.is_pipeline or entry.view):
+        return []
+    is_embedded = dataset.texts and (entry.is_pipeline or entry.view == "embeddings")
+    encoder = _encoder(entry.settings.get("embeddings"), os.environ.get("OCC_EMBEDDINGS")) if is_embedded else None
+    return [VIEWS_REVISION, encoder and encoder.weights]
+
+
+@cache
+def _encoder(name: str | None, default: str | None) -> Encoder | None:
+    return Encoder.named(name or default)
+
+
 def plan_units(spec: StudySpec) -> pd.DataFrame:
     """A row for each unit. Datasets that are missing are fetched, since tasks depend on their classes."""
     names = expand_names(spec.datasets)
@@ -80,7 +99,7 @@ def plan_units(spec: StudySpec) -> pd.DataFrame:
                     cost = estimated_seconds(method, train_rows, dataset.rows.size / count, criteria, spec.folds)
                     cost *= min(spec.grid_values or 25, 25) / 25
                     for repeat in range(min(spec.repeats, entry.repeats or spec.repeats)):
-                        key = digest(identity, repeat, settings[entry.name])
+                        key = digest(identity, repeat, settings[entry.name], *_views_facts(entry, dataset))
                         rows.append({"key": key, **facts, "repeat": repeat, "detector": entry.name, "cost": cost})
                 if len(rows) > MAX_UNITS:
                     raise OccError(f"The study has over {MAX_UNITS:,} units. Split it, or lower `repeats`.")

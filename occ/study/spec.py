@@ -35,6 +35,10 @@ class DetectorSpec(_Strict):
     repeats: Count | None = None  # at most this many of the study's
     in_ensembles: bool = True
 
+    @property
+    def is_pipeline(self) -> bool:
+        return self.source is None and (self.base or self.name) == "occ_fit"
+
 
 class StudySpec(_Strict):
     name: str

@@ -32,6 +32,7 @@ def fit_from_form(fields: Mapping[str, Any]) -> Synced:
         time_budget=fields["time_budget"],
         roles=_roles(fields["roles"]),
         bad=input_path(fields["bad"]) if fields["bad"] else None,
+        embeddings=None if fields["embeddings"] else "none",
         keep_suspects=fields["keep_suspects"],
         **optional,
     )

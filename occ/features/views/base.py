@@ -32,3 +32,16 @@ class View:
     def reason(self, features: Features, row: int, column: int) -> str:
         """Why its `column` is high in that row, or "" to leave the words to the model."""
         return ""
+
+
+class TextView(View):
+    """Beside other columns an empty comment says nothing. Alone, it is an empty document."""
+
+    part = "text"
+
+    def fit(self, features: Features, rows: Rows) -> bool:
+        self.covers_empty_ = not features.numbers.shape[1] + features.codes.shape[1]
+        return features.texts is not None and bool(features.has_terms().any())
+
+    def covers(self, features: Features) -> np.ndarray:
+        return features.has_terms() | self.covers_empty_

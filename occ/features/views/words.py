@@ -7,7 +7,7 @@ from scipy import sparse
 
 from occ.data.text import inverse_document_frequency
 from occ.features.arrays import Features
-from occ.features.views.base import View
+from occ.features.views.base import TextView
 from occ.geometry import Geometry, Rows
 from occ.geometry.distances import squared_lengths
 from occ.geometry.local_models import sampled_neighbours
@@ -24,17 +24,17 @@ def _topicality(rows: Rows) -> np.ndarray:
 
 @step("words", learnt="rarity_ weights_ covers_empty_")
 @dataclass
-class Words(View):
+class Words(TextView):
     """Rows of length 1, from damped counts times ln(N / df) and, if `topical`, times each term's topicality.
 
     The last column takes the length of all unknown terms. No training row uses it, so distances are those that the
     full vocabulary would give. An empty document lies wholly in it: as far from every real one as a document can be.
     """
 
-    part = "text"
     topical: bool = True
 
     def fit(self, features: Features, rows: Rows) -> bool:
+        super().fit(features, rows)
         if not features.has_terms().any():
             return False
         documents = features.take(np.flatnonzero(features.has_terms()))
@@ -46,8 +46,6 @@ class Words(View):
         )
         if self.topical and len(documents) > 1:
             self.weights_ = self.weights_ * _topicality(self(documents, None))
-        # Beside other columns an empty comment says nothing. Alone, it is an empty document.
-        self.covers_empty_ = not features.numbers.shape[1] + features.codes.shape[1]
         return True
 
     def __call__(self, features: Features, rows: Rows) -> Rows:
@@ -59,12 +57,35 @@ class Words(View):
         rows.data /= np.repeat(length, np.diff(rows.indptr))
         return rows
 
-    def covers(self, features: Features) -> np.ndarray:
-        return features.has_terms() | self.covers_empty_
-
     def reason(self, features: Features, row: int, column: int) -> str:
         counts = features.counts[[row]]
         known = np.minimum(counts.indices, len(self.weights_) - 1)
         rarity = np.abs(counts.data) * self.rarity_[known]
         ranked = sorted(zip(-rarity, (features.terms[at] for at in counts.indices), strict=True))
         return "unusual terms: " * bool(ranked) + ", ".join(term for _, term in ranked[:6])
+
+
+@step("missing_words", learnt="covers_empty_ terms_ costs_")
+@dataclass
+class MissingWords(TextView):
+    """How unlikely it is for a text to lack the words that it lacks, among those that nearly every good one has."""
+
+    is_score = True
+
+    def fit(self, features: Features, rows: Rows) -> bool:
+        if not super().fit(features, rows):
+            return False
+        count = features.has_terms().sum()
+        lacking = (count - np.bincount(features.counts.indices) + 0.5) / (count + 1)
+        self.terms_ = np.flatnonzero(lacking < 0.05)
+        self.costs_ = -np.log(lacking[self.terms_])
+        return len(self.terms_) > 0
+
+    def __call__(self, features: Features, rows: Rows) -> Rows:
+        return (features.counts[:, self.terms_].toarray() == 0) @ self.costs_[:, None]
+
+    def reason(self, features: Features, row: int, column: int) -> str:
+        lacking = np.setdiff1d(self.terms_, features.counts[[row]].indices)[:6]
+        return "it lacks words that good texts have: " * bool(len(lacking)) + ", ".join(
+            features.terms[at] for at in lacking
+        )

@@ -53,7 +53,8 @@ def load_model(path: Path) -> Model:
                 raise OccError(
                     f"it has format {document['format']}, and this occ reads up to {FORMAT_VERSION}. Upgrade occ"
                 )
-        is_same = np.isclose(check_scores(model, cells), scores, rtol=1e-4, atol=1e-4) | np.isnan(scores)
+        slack = 0.05 if model.schema.encoder else 1e-4  # an encoder computes in single precision
+        is_same = np.isclose(check_scores(model, cells), scores, rtol=slack, atol=slack) | np.isnan(scores)
     except OccError as error:
         raise OccError(f"{path} cannot be opened: {str(error).rstrip('.')}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, AttributeError):
