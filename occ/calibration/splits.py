@@ -12,6 +12,14 @@ def fold_numbers(units: np.ndarray, folds: int = FOLDS, seed: int | None = None)
     return places * min(folds, count) // count
 
 
+def recurring(groups: np.ndarray, folds: np.ndarray, least_folds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that have equals in so many folds, one example of each kind, and which example each row equals."""
+    pairs = np.unique(groups * (folds.max() + 1) + folds)
+    rows = np.flatnonzero(np.bincount(pairs // (folds.max() + 1))[groups] >= least_folds)
+    _, first, which = np.unique(groups[rows], return_index=True, return_inverse=True)
+    return rows, rows[first], which
+
+
 def copy_units(groups: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
     """Units from groups of equal rows. Copies that will recur in new data are dealt out like any other rows.
 

@@ -12,7 +12,7 @@ from occ.calibration.splits import fold_numbers
 from occ.detectors import make_detector
 from occ.detectors.base import Detector, fixed_seed
 from occ.ensemble.fusion import HarmonicTails, references
-from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_members
+from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_members, settle_ties
 from occ.features import Features
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.distances import squared_lengths
@@ -49,6 +49,7 @@ MEMBERS = [
     Entry("blanks", weight=_WATCH),
     Entry("changes", "worst_column", weight=_WATCH),
     Entry("window", "worst_column"),
+    Entry("unrest", "worst_column", weight=_WATCH),
     Entry("vectors", "local_process", _COSINE),
     Entry("embeddings", "local_process", _COSINE),
     Entry("topical_words", "local_process", _COSINE | {"width": 0.5}, 0.25),
@@ -101,6 +102,7 @@ def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, w
     kept = [at for at, member in enumerate(final.members) if final.speaks(member)]
     final = replace(final, members=tuple(final.members[at] for at in kept))
     held_out = cross_fit([members[at] for at in kept], features, folds, rank, most_rows)[0]
+    settle_ties(final, features, folds, held_out)
 
     parts, estimates = np.array([final.views[member.view].part for member in final.members]), np.full(len(kept), np.nan)
     rated = [

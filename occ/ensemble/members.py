@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from occ.calibration.splits import recurring
 from occ.detectors.base import Detector, learn_together, score_together
 from occ.ensemble.fusion import Fusion, references
 from occ.errors import NotApplicable, unknown_name
@@ -145,6 +146,18 @@ def cross_fit(
         )
         scores[:, held] = ensembles[-1].member_scores(features.take(held))
     return scores, ensembles
+
+
+def settle_ties(final: Ensemble, features: Features, folds: np.ndarray, held_out: np.ndarray) -> None:
+    """Gives rows that recur in a view the score that the final members give them, as all new rows like them will get.
+
+    The folds' slightly different scores for them would otherwise decide whether a whole kind of row is flagged.
+    """
+    rows = view_rows(final.views, features)
+    for scores, member in zip(held_out, final.members, strict=True):
+        if final.views[member.view].part != "known bad":
+            alike, examples, which = recurring(Geometry(rows(member.view)).copy_groups, folds, 4)
+            scores[alike] = replace(final, members=(member,)).member_scores(features.take(examples))[0][which]
 
 
 def cross_fuse(rule: FusionRule, held_out: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, list[Fusion]]:

@@ -21,6 +21,7 @@ _BY_ROW = (
     "given",
     "changes",
     "window",
+    "unrest",
     "design",
 )
 
@@ -46,7 +47,8 @@ class Features:
     treatments: tuple[str, ...] = ()
     given: Any = None
     changes: Any = None
-    window: Any = None
+    window: Any = None  # the mean of the last few rows
+    unrest: Any = None  # and the mean size of their changes
     design: Any = None  # finite standardised numbers, then 0/1 levels
     origin: Any = None  # where a raw zero lies in each of the design's numbers
     known_bad: "Features | None" = None
@@ -77,4 +79,5 @@ class Features:
         return blank
 
     def copy_groups(self) -> np.ndarray:
-        return row_groups(self.numbers, self.codes, *([] if self.counts is None else [self.counts]))
+        texts = self.counts if self.texts is None else np.unique(self.texts, return_inverse=True)[1][:, None]
+        return row_groups(self.numbers, self.codes, *([] if texts is None else [texts]))

@@ -118,10 +118,11 @@ class Timeline:
                 rhythm.offsets[rhythm.slots(times)] if offsets is None else offsets[:, rhythm.columns]
             )
         changes = np.where((before >= 0)[:, None], levels - levels[before], np.nan)
-        earlier, total = np.arange(len(levels)), levels.copy()
+        earlier, total, unrest = np.arange(len(levels)), levels.copy(), np.abs(changes)
         for _ in range(self.window - 1):
             earlier = np.where(earlier >= 0, before[earlier], -1)
             total += np.where((earlier >= 0)[:, None], levels[earlier], np.nan)
+            unrest += np.where((earlier >= 0)[:, None], np.abs(changes[earlier]), np.nan)
         strays = self._far_off(features, levels[own], times[own])
 
         def seen(values: np.ndarray, treatments: np.ndarray, **more: Any) -> Features:
@@ -144,6 +145,7 @@ class Timeline:
         if (moves | self.smooth).any():
             recent = {
                 "changes": np.where(self.smooth, changes, 0)[own],
+                "unrest": (unrest / self.window)[own],
                 "window": np.where(self.wandering, 0, total / self.window)[own],
             }
             found["history"] = (

@@ -18,6 +18,7 @@ class Plan:
     detector_rows: int  # the most that one detector learns from
     sampled_rows: int
     whiten: bool  # False if `auto` drops the members that cost most on wide rows
+    folds: int
 
 
 def _seconds(method: Method | None, rows: int, width: int, whiten: bool) -> float:
@@ -39,5 +40,8 @@ def make_plan(
         (cut for cut in _CUTS if 2 * _seconds(method, min(rows, cut[0]), width, cut[1]) <= seconds), _CUTS[-1]
     )
     calibration_rows = max(min(20_000, 400 * seconds, 20_000_000 // width), 4000, 50 / rate)
+    folds = (
+        3 * FOLDS if method is None and rows < 1500 and 6 * _seconds(None, rows, width, whiten) <= seconds else FOLDS
+    )
     embedded = max(1000, _EMBEDDED_CHARACTERS * seconds / max(embedded_length, 1e-9))
-    return Plan(int(min(most, embedded)), int(min(rows, most + calibration_rows, embedded)), whiten)
+    return Plan(int(min(most, embedded)), int(min(rows, most + calibration_rows, embedded)), whiten, folds)

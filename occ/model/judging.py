@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occ.calibration.conformal import Conformal, alarms_allowed, threshold_at
-from occ.calibration.splits import copy_units, fold_numbers
+from occ.calibration.splits import copy_units, fold_numbers, recurring
 from occ.ensemble.members import Fitted
 from occ.features import Features
 from occ.features.novelty import learn_novelty
@@ -63,22 +63,21 @@ def fit_judge(
     profile: Profile,
     dependence: Dependence,
     fit: FitDetectors,
+    fold_count: int,
     rate: float,
     seed: int,
 ) -> Judging:
     copies = features.copy_groups()
     units = dependence.units(features, copies)
-    folds = fold_numbers(units, seed=seed if dependence.series is None else None)
+    # The final model learns from more rows than a fold's, which errs on the quiet side, and the more so on few rows.
+    folds = fold_numbers(units) if dependence.series is not None else fold_numbers(units, fold_count, seed)
     features = profile.with_design(features).knowing(features.known_bad and profile.with_design(features.known_bad))
     fitted = fit(features, folds)
     scores, is_pooled = fitted.scores.copy(), len(fitted.ensembles) == 1
     # A row that recurs will meet its own copy in the final model, and must tie with the score that it gets there.
-    spread = np.bincount(np.unique(np.c_[copies, folds], axis=0)[:, 0]) > 1
-    if is_pooled and spread.any():
-        first = np.unique(copies, return_index=True)[1][spread]
-        scores[spread[copies]] = fitted.ensembles[0].scores(features.take(first))[
-            np.cumsum(spread)[copies[spread[copies]]] - 1
-        ]
+    rows, examples, which = recurring(copies, folds, 2)
+    if is_pooled:
+        scores[rows] = fitted.ensembles[0].scores(features.take(examples))[which]
 
     novelty, is_new = learn_novelty(features, units, profile, alarms_allowed(rate, len(scores)) // 2)
     scores = scores + TIE_SLACK
@@ -90,7 +89,8 @@ def fit_judge(
     held_out = [_upper_values(part, int(np.ceil(len(part) / together))) for part in parts]
     if dependence.series is not None and not is_last.all():
         rate_seen = float((scores[is_last] > threshold_at(scores[~is_last], rate)).mean())
-        if is_pooled and rate_seen > 2 * rate:  # the end of the file is the best guide to what comes next
+        # Where that is more than chance, the end of the file is the best guide to what comes next.
+        if is_pooled and rate_seen > rate + 2 * np.sqrt(rate * together / is_last.sum()):
             held_out = [np.maximum(held_out[0], _upper_values(scores[is_last], len(held_out[0])))]
         before, end = np.array_split(scores[is_last], 2)
         seen = (

@@ -146,7 +146,11 @@ def train(
             series = 0 * places if timeline.series_by is None else whole.codes[sample[places], timeline.series_by]
         dependence = Dependence(None if groups is None else groups[places], series)
         fit = partial(_fit_detectors, method, plan, derive_seed(seed, "detectors"), remarks)
-        return fit_judge(situation, own, profile, dependence, fit, rate, derive_seed(seed, "folds")), own, places
+        return (
+            fit_judge(situation, own, profile, dependence, fit, plan.folds, rate, derive_seed(seed, "folds")),
+            own,
+            places,
+        )
 
     first, features, places = next(filter(None, (judging(situation, is_filled) for situation in situations)))
     situations = situations[situations.index((first.judge.context, first.judge.knows_group)) + 1 :]

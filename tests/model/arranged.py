@@ -127,6 +127,32 @@ def small_shift_that_lasts(r):
     return table[:2000], table[2000:], table[2000:2200].assign(flow=lambda rows: rows.flow + 2.7)
 
 
+@case
+def sensor_that_has_stuck(r):
+    table = smooth(r, 4000, 3, 0.9).assign(when=hours(0, 4000))
+    return table[:2000], table[2000:], table[2000:2200].assign(v1=0.25)
+
+
+@case
+def few_kinds_of_message_beside_a_number(r):
+    def rows(count, kinds):
+        return noise(r, count, 2).assign(
+            message=[f"job {at} {r.choice(kinds)} on the main line" for at in r.integers(999, size=count)]
+        )
+
+    return rows(600, ["started", "ended", "paused"]), rows(1000, ["started", "ended", "paused"]), rows(100, ["crashed"])
+
+
+@case
+def receipt_without_its_closing_words(r):
+    items = "apples bread milk cheese rice beans tea coffee soap eggs flour jam honey salt".split()  # noqa: SIM905
+
+    def texts(count, end):
+        return [f"order of {' '.join(r.choice(items, r.integers(4, 30)))} {end}" for _ in range(count)]
+
+    return texts(500, "payment confirmed"), texts(500, "payment confirmed"), texts(50, "")
+
+
 def related(r, count, gap=0.0):
     size, kind = r.normal(size=count), r.choice(list("abc"), count)
     offset = pd.Series(kind).map({"a": 0, "b": 4, "c": 8})

@@ -9,7 +9,7 @@ from occ.features.views.known_bad import KnownBadLine, KnownBadNearness, KnownBa
 from occ.features.views.levels import Blanks, LevelMeans, LevelPairs
 from occ.features.views.meaning import Embeddings, Vectors
 from occ.features.views.numbers import Compressed, Logged, Plain, Residuals, Scaled, Whitened
-from occ.features.views.recent import Changes, Window
+from occ.features.views.recent import Changes, Unrest, Window
 from occ.features.views.words import MissingWords, Words
 
 VIEWS: dict[str, Callable[[], View]] = {
@@ -25,6 +25,7 @@ VIEWS: dict[str, Callable[[], View]] = {
     "blanks": Blanks,
     "changes": Changes,
     "window": Window,
+    "unrest": Unrest,
     "words": partial(Words, topical=False),
     "topical_words": Words,
     "missing_words": MissingWords,
