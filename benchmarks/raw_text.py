@@ -43,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--embeddings")
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--corpora", default=",".join(CORPORA))
     parser.add_argument("--time", action="store_true")
     options, rows = parser.parse_args(), []
     if options.time:
@@ -50,7 +51,7 @@ def main() -> None:
         AutoOneClass(embeddings=options.embeddings).fit(texts)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         return print(f"{time.perf_counter() - started:.0f} s and {peak:.2f} GB")
-    for dataset in map(load_dataset, CORPORA):
+    for dataset in map(load_dataset, options.corpora.split(",")):
         remember_embeddings(dataset, Encoder.named(options.embeddings))
         tasks = tasks_of(dataset, "text_semi")
         for task, repeat in (
@@ -64,7 +65,7 @@ def main() -> None:
     means = pd.DataFrame(rows).groupby(["method", "corpus"], sort=False).mean()
     for measure in means:
         table = means[measure].unstack("corpus").dropna(how="all")
-        print(measure, table.assign(first_four=table[list(CORPORA[:4])].mean(axis=1)).round(3).to_string(), sep="\n")
+        print(measure, table.assign(first_four=table.filter(CORPORA[:4]).mean(axis=1)).round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from occ.detectors.base import Detector, fixed_seed
 from occ.ensemble.fusion import HarmonicTails, references
 from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_members, settle_ties
 from occ.features import Features
+from occ.features.views.form import are_templates
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.geometry.distances import squared_lengths
 from occ.geometry.space import MAX_DENSE_BYTES
@@ -51,12 +52,12 @@ MEMBERS = [
     Entry("window", "worst_column"),
     Entry("unrest", "worst_column", weight=_WATCH),
     Entry("vectors", "local_process", _COSINE),
-    Entry("embeddings", "local_process", _COSINE),
-    Entry("topical_words", "local_process", _COSINE | {"width": 0.5}, 0.25),
-    Entry("characters", weight=0.1),
-    Entry("make_up", "knn", {"k": 10, "average": True}, 0.2),
-    Entry("fixed_places", weight=0.03),
-    Entry("missing_words", weight=0.03),
+    Entry("embeddings", "local_process", _COSINE, 0.15),
+    Entry("topical_words", "local_process", _COSINE | {"width": 0.5}, 0.15),
+    Entry("characters", "knn", {"k": 1}, 0.15),
+    Entry("make_up", "knn", {"k": 10, "average": True}, _WATCH),
+    Entry("fixed_places", weight=0.02),
+    Entry("missing_words", weight=0.02),
     Entry("known_bad_trees"),
     Entry("known_bad_nearness"),
     Entry("known_bad_whitened"),
@@ -76,6 +77,16 @@ def _pseudo_outliers(features: Features, rng: np.random.Generator) -> Features:
     shuffled = np.take_along_axis(design, rng.integers(len(design), size=first.shape), axis=0)
     made = np.r_[(first + second) / 2, first + second - third, shuffled]
     return replace(features.take(np.zeros(len(made), int)), design=made)
+
+
+def _priors(entries: list[Entry], features: Features) -> np.ndarray:
+    """One view of text leads: characters for lines that a program wrote, and else meaning, or failing that words."""
+    weights = {entry.name: entry.weight for entry in entries}
+    if "characters/knn" in weights and are_templates(features.texts[features.has_terms()]):
+        weights["characters/knn"] = 5.0
+    elif lead := next((entry.name for entry in entries if entry.view in ("embeddings", "topical_words")), None):
+        weights[lead] = 1.15
+    return np.array(list(weights.values()))
 
 
 def _weights(priors: np.ndarray, estimates: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -114,7 +125,7 @@ def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, w
         )
         both = np.nan_to_num(np.c_[held_out[rated], made_up])
         estimates[rated] = [roc_auc(scores, np.arange(len(scores)) >= len(features)) for scores in both]
-    weights = _weights(np.array([entries[at].weight for at in kept]), estimates, parts)
+    weights = _weights(_priors([entries[at] for at in kept], features), estimates, parts)
     rule = partial(HarmonicTails, weights=weights, are_supervised=parts == "known bad")
     board = [
         {"part": part, "member": member.name, "weight": weight, "estimate": None if np.isnan(estimate) else estimate}

@@ -1,25 +1,34 @@
 """The form of a text: its characters, its make-up, and the places in it that never vary."""
 
-import itertools
 import re
 import unicodedata
 import zlib
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from occ.features.arrays import Features
 from occ.features.views.base import TextView
+from occ.features.views.words import term_weights, unit_vectors
 from occ.features.wording import number_text
 from occ.geometry import Rows
 from occ.steps import step
 
-_MOST_LEARNT_CHARACTERS = 1_500_000
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\S")
 
 
 def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def _masked(text: str, length: int) -> str:
+    return re.sub(r"\d", "0", _plain(text[: 2 * length]))[:length]
+
+
+def are_templates(texts: np.ndarray) -> bool:
+    """Whether most texts repeat others but for their numbers, as lines that a program writes do."""
+    return len({re.sub(r"\w*\d\w*", "0", text[:300]) for text in texts}) < len(texts) / 2
 
 
 def _counted(keys: np.ndarray, counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -29,54 +38,48 @@ def _counted(keys: np.ndarray, counts: np.ndarray, wanted: np.ndarray) -> np.nda
     return (counts[places].T * (keys[places] == distinct)).T[inverse]
 
 
-@step("characters", learnt="covers_empty_ grams_ counts_ contexts_ followers_")
+@step("characters", learnt="covers_empty_ grams_ weights_")
 @dataclass
 class Characters(TextView):
-    """The mean surprise of a character given the `order` - 1 before it (Witten and Bell 1991)."""
+    """Runs of three characters among a text's first `length`, weighted as words are. Every digit counts as 0."""
 
-    is_score = True
-    order: int = 5
+    length: int = 600
 
-    def _hashes(self, texts: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        """For each length from 0, a hash of the characters that end at each place. Also where each text starts."""
-        padded = ["\n" * self.order + _plain(text) for text in texts]
-        codes = np.frombuffer("".join([*padded, "\n"]).encode("utf-32-le", "replace"), np.uint32).astype(np.uint64)
-        hashes = [np.zeros(len(codes), np.uint64)]
-        for _ in range(self.order):
-            hashes.append((np.roll(hashes[-1], 1) + codes + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15))
-        return hashes, np.cumsum([0, *map(len, padded)])
+    def _grams(self, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each run as one number, and the text that it is in."""
+        masked = [f" {_masked(text, self.length)} " for text in texts]
+        codes = np.frombuffer("".join(masked).encode("utf-32-le", "replace"), np.uint32).astype(np.int64)
+        owners = np.repeat(np.arange(len(masked)), list(map(len, masked)))
+        inside = owners[:-2] == owners[2:]
+        return (codes[:-2] << 42 | codes[1:-1] << 21 | codes[2:])[inside], owners[2:][inside]
+
+    def _counts(self, texts: np.ndarray) -> sparse.csr_array:
+        """Runs that training lacked get the columns after its own."""
+        grams, owners = self._grams(texts)
+        distinct, inverse = np.unique(grams, return_inverse=True)
+        known = _counted(self.grams_, 1 + np.arange(len(self.grams_)), distinct)
+        columns = np.where(known > 0, known - 1, len(self.grams_) + np.arange(len(distinct)))[inverse]
+        return sparse.csr_array(
+            (np.ones(len(grams)), (owners, columns)), (len(texts), len(self.grams_) + len(distinct))
+        )
 
     def fit(self, features: Features, rows: Rows) -> bool:
         if not super().fit(features, rows):
             return False
-        texts = np.array(list(dict.fromkeys(features.texts[self.covers(features)])), object)
-        hashes = self._hashes(texts[: 1 + np.cumsum(list(map(len, texts))).searchsorted(_MOST_LEARNT_CHARACTERS)])[0]
-        self.grams_, self.counts_, self.contexts_, self.followers_ = [], [], [], []
-        for shorter, longer in itertools.pairwise(hashes):
-            grams, first, counts = np.unique(longer, return_index=True, return_counts=True)
-            contexts, owner = np.unique(np.roll(shorter, 1)[first], return_inverse=True)
-            self.grams_.append(grams), self.counts_.append(counts.astype(np.int32)), self.contexts_.append(contexts)  # type: ignore[func-returns-value]
-            self.followers_.append(np.c_[np.bincount(owner, counts), np.bincount(owner)].astype(np.int32))
+        texts = features.texts[self.covers(features)]
+        self.grams_ = np.unique(self._grams(texts)[0])
+        self.weights_ = term_weights(self._counts(texts)[:, : len(self.grams_)])
         return True
 
-    def _surprises(self, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (hashes, starts), chances = self._hashes(texts), np.array(1 / 256)
-        for at in range(self.order):
-            total, kinds = _counted(self.contexts_[at], self.followers_[at], np.roll(hashes[at], 1)).T
-            kinds = np.maximum(kinds, 1)
-            chances = (_counted(self.grams_[at], self.counts_[at], hashes[at + 1]) + kinds * chances) / (total + kinds)
-        return -np.log(chances), starts
-
     def __call__(self, features: Features, rows: Rows) -> Rows:
-        surprises, starts = self._surprises(features.texts)
-        bounds = np.c_[starts[:-1] + self.order, starts[1:] + 1]  # a text's characters and its end
-        return np.add.reduceat(np.append(surprises, 0), bounds.ravel())[::2, None] / np.diff(bounds)
+        return unit_vectors(self._counts(features.texts), self.weights_)
 
     def reason(self, features: Features, row: int, column: int) -> str:
-        text = _plain(features.texts[row])
-        surprises = self._surprises(features.texts[[row]])[0][self.order :]
-        start = int(np.convolve(surprises, np.ones(min(16, len(surprises))), "valid").argmax())
-        return f"unusual characters: {text[start : start + 16]!r}"
+        places = _counted(self.grams_, 1 + np.arange(len(self.grams_)), self._grams(features.texts[[row]])[0]) - 1
+        start = int(
+            np.convolve(np.append(self.weights_[places], 0), np.ones(min(20, len(places) + 1)), "valid").argmax()
+        )
+        return f"unusual characters: {_plain(features.texts[row])[start : start + 20]!r}"
 
 
 _MAKE_UP = {"digits": r"\d", "capitals": r"[A-ZÀ-ÞА-Я]", "punctuation marks": r"[^\w\s]", "long numbers": r"\d{4,}"}

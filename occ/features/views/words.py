@@ -14,6 +14,31 @@ from occ.geometry.local_models import sampled_neighbours
 from occ.steps import step
 
 
+def term_weights(counts: sparse.csr_array) -> np.ndarray:
+    """A weight for each term, and last that of a term that no document had.
+
+    One more, empty document is counted, so that a term found in every document still weighs a little.
+    """
+    padded = counts.copy()
+    padded.resize((counts.shape[0] + 1, counts.shape[1] + 1))
+    return inverse_document_frequency(padded)
+
+
+def unit_vectors(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
+    """Weighted rows of length 1, whose last column takes the length of all unknown terms.
+
+    No training row uses that column, so distances are those that the full vocabulary would give.
+    An empty document lies wholly in it: as far from every real one as a document can be.
+    """
+    weighted, known = counts.copy(), len(weights) - 1
+    weighted.data *= weights[np.minimum(weighted.indices, known)]
+    unknown, length = np.sqrt(squared_lengths(weighted[:, known:])), np.sqrt(squared_lengths(weighted))
+    unknown[length == 0] = length[length == 0] = 1
+    rows = sparse.csr_array(sparse.hstack([weighted[:, :known], sparse.csr_array(unknown[:, None])], format="csr"))
+    rows.data /= np.repeat(length, np.diff(rows.indptr))
+    return rows
+
+
 def _topicality(rows: Rows) -> np.ndarray:
     """For each term, how much of its weight a document's neighbours share. Topic words score high."""
     sample, near = sampled_neighbours(Geometry(rows), 10)
@@ -25,11 +50,7 @@ def _topicality(rows: Rows) -> np.ndarray:
 @step("words", learnt="rarity_ weights_ covers_empty_")
 @dataclass
 class Words(TextView):
-    """Rows of length 1, from damped counts times ln(N / df) and, if `topical`, times each term's topicality.
-
-    The last column takes the length of all unknown terms. No training row uses it, so distances are those that the
-    full vocabulary would give. An empty document lies wholly in it: as far from every real one as a document can be.
-    """
+    """Rows of length 1, from damped counts times ln(N / df) and, if `topical`, times each term's topicality."""
 
     topical: bool = True
 
@@ -38,24 +59,13 @@ class Words(TextView):
         if not features.has_terms().any():
             return False
         documents = features.take(np.flatnonzero(features.has_terms()))
-        # One more, empty document is counted, so that a term found in every document still weighs a little.
-        padded = documents.counts.copy()
-        padded.resize((padded.shape[0] + 1, padded.shape[1] + 1))
-        self.rarity_ = self.weights_ = (
-            inverse_document_frequency(padded) if features.are_counts else np.ones(padded.shape[1])
-        )
+        self.rarity_ = self.weights_ = term_weights(documents.counts) ** features.are_counts
         if self.topical and len(documents) > 1:
             self.weights_ = self.weights_ * _topicality(self(documents, None))
         return True
 
     def __call__(self, features: Features, rows: Rows) -> Rows:
-        weighted, known = features.counts.copy(), len(self.weights_) - 1
-        weighted.data *= self.weights_[np.minimum(weighted.indices, known)]
-        unknown, length = np.sqrt(squared_lengths(weighted[:, known:])), np.sqrt(squared_lengths(weighted))
-        unknown[length == 0] = length[length == 0] = 1
-        rows = sparse.csr_array(sparse.hstack([weighted[:, :known], sparse.csr_array(unknown[:, None])], format="csr"))
-        rows.data /= np.repeat(length, np.diff(rows.indptr))
-        return rows
+        return unit_vectors(features.counts, self.weights_)
 
     def reason(self, features: Features, row: int, column: int) -> str:
         counts = features.counts[[row]]
