@@ -56,7 +56,9 @@ def _in_time_order(
         partial(learn_timeline, group=group, is_calendar=bool(schema.clock and schema.clock.is_calendar)),
     )
     timed = order if whole.times is None else np.argsort(whole.times, kind="stable")[: np.isfinite(whole.times).sum()]
-    first_look = timed[-max(1000, _FIRST_LOOK_CELLS // (1 + whole.numbers.shape[1])) :]
+    # A row that only repeats the last says how the file was written, and nothing of time.
+    is_new = np.r_[True, (np.diff(np.nan_to_num(whole.numbers), axis=0) != 0).any(axis=1)]
+    first_look = timed[is_new[timed]][-max(1000, _FIRST_LOOK_CELLS // (1 + whole.numbers.shape[1])) :]
     found = learn(whole.take(first_look))
     if found and len(first_look) < len(timed):
         found = learn(whole.take(timed))

@@ -26,7 +26,7 @@ def test_dense_distances_survive_offsets_and_far_clusters(seed, columns, offset,
     rng = np.random.default_rng(seed)
     X = offset + rng.normal(size=(80, columns)) + 1e6 * rng.integers(2, size=(80, 1))
     queries = np.r_[X[:3], X[3:20] + 1e-3]
-    squared = all_squared(Queries(Geometry(X, shared), queries))
+    squared = all_squared(Queries(Geometry(X, shared=shared), queries))
     assert_allclose(squared, cdist(queries, X, "sqeuclidean"), rtol=1e-8)
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from occ import OccError, make_detector
+from occ.data.catalogue import catalogue
 from occ.data.corpora import read_corpus
 from occ.data.library import load_dataset, save_user_dataset
 from occ.data.text import inverse_document_frequency, unit_rows
@@ -85,7 +86,7 @@ def test_the_cluto_recipe_drops_small_classes_and_then_rare_terms(tmp_path):
     counts = np.zeros((202, 3), np.uint8)
     counts[:, 0], counts[[0, 201], 1], counts[[0, 1], 2] = 200, 1, 1
     savemat(tmp_path / "x.mat", {"dtm": sparse.csc_array(counts), "classid": np.r_[[4] * 200, 7, 7]})
-    corpus = read_corpus("classic", [tmp_path / "x.mat"])
+    corpus = read_corpus(catalogue()["classic"][0], [tmp_path / "x.mat"])
     assert corpus.classes == ("4",)
     assert corpus.rows.toarray().tolist() == counts[:200, [0, 2]].tolist()
 
@@ -95,7 +96,7 @@ def test_the_bbc_recipe_reads_numbered_articles_only(tmp_path):
         archive.writestr("bbc/sport/001.txt", "Goal for £5m, a goal".encode("latin-1"))
         archive.writestr("bbc/tech/001.txt", "a chip for goal lines")
         archive.writestr("bbc/README.txt", "chip lines")
-    corpus = read_corpus("bbc", [tmp_path / "bbc.zip"])
+    corpus = read_corpus(catalogue()["bbc"][0], [tmp_path / "bbc.zip"])
     assert corpus.classes == ("sport", "tech")
     assert corpus.rows.toarray().tolist() == [[1, 2], [1, 1]]
 

@@ -76,7 +76,7 @@ class Logged(View):
 
     def fit(self, features: Features, rows: Rows) -> bool:
         amounts = rows[:, : len(features.origin)] - features.origin
-        centred = (amounts - amounts.mean(axis=0)) / np.maximum(np.ptp(amounts, axis=0), 1e-300)
+        centred = (amounts - amounts.mean(axis=0)) / _or_typical(np.ptp(amounts, axis=0), amounts)
         is_skewed = (centred**3).mean(axis=0) > (centred**2).mean(axis=0) ** 1.5
         self.columns_ = np.flatnonzero(is_skewed & (amounts.min(axis=0) > 1e-9 * amounts.max(axis=0)))
         self.origin_, self.unit_ = features.origin[self.columns_], amounts[:, self.columns_].min(axis=0) / 10

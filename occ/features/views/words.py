@@ -75,7 +75,7 @@ class Words(TextView):
         return "unusual terms: " * bool(ranked) + ", ".join(term for _, term in ranked[:6])
 
 
-@step("missing_words", learnt="covers_empty_ terms_ costs_")
+@step("missing_words", learnt="covers_empty_ terms_ costs_ known_")
 @dataclass
 class MissingWords(TextView):
     """How unlikely it is for a text to lack the words that it lacks, among those that nearly every good one has."""
@@ -89,13 +89,16 @@ class MissingWords(TextView):
         lacking = (count - np.bincount(features.counts.indices) + 0.5) / (count + 1)
         self.terms_ = np.flatnonzero(lacking < 0.05)
         self.costs_ = -np.log(lacking[self.terms_])
+        self.known_ = len(lacking)
         return len(self.terms_) > 0
 
     def __call__(self, features: Features, rows: Rows) -> Rows:
         return (features.counts[:, self.terms_].toarray() == 0) @ self.costs_[:, None]
 
     def reason(self, features: Features, row: int, column: int) -> str:
-        lacking = np.setdiff1d(self.terms_, features.counts[[row]].indices)[:6]
+        lacking = np.setdiff1d(self.terms_, own := features.counts[[row]].indices)[:6]
+        if (own >= self.known_).mean() > 0.5:  # its new words say more
+            return ""
         return "it lacks words that good texts have: " * bool(len(lacking)) + ", ".join(
             features.terms[at] for at in lacking
         )
