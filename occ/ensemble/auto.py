@@ -12,7 +12,18 @@ from occ.calibration.splits import fold_numbers
 from occ.detectors import make_detector
 from occ.detectors.base import Detector, fixed_seed
 from occ.ensemble.fusion import HarmonicTails, references
-from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_members, settle_ties
+from occ.ensemble.members import (
+    Ensemble,
+    Fitted,
+    Member,
+    cross_fit,
+    cross_fuse,
+    fit_members,
+    in_row_order,
+    settle_ties,
+    view_rows,
+)
+from occ.ensemble.rare_kinds import RareKinds, rare_reaches
 from occ.features import Features
 from occ.features.views.form import are_templates
 from occ.geometry import Geometry, Queries, Rows, as_dense
@@ -32,16 +43,16 @@ class Entry(NamedTuple):
         return f"{self.view}/{self.detector}" if self.detector else self.view
 
 
-_EUCLIDEAN = {"metric": "euclidean"}
-_COSINE = _EUCLIDEAN | {"k": 64, "width": 0.3, "noise": 0.3, "power": 1.0}  # for rows of length 1
+_NEAR = {"k": 24, "probes": 8}
+_COSINE = {"metric": "euclidean", "k": 64, "width": 0.3, "noise": 0.3, "power": 1.0}  # for rows of length 1
 # Members that watch for one plain kind of fault need little weight, since that fault lies far out in their tail.
 _WATCH = 0.3
 MEMBERS = [
-    Entry("scaled", "local_process"),
-    Entry("scaled", "density_ratio"),
-    Entry("compressed", "local_process"),
-    Entry("whitened", "local_process"),
-    Entry("locally_whitened", "local_process", _EUCLIDEAN | {"width": 1.0, "power": 0.25}),
+    Entry("scaled", "local_process", _NEAR),
+    Entry("scaled", "density_ratio", _NEAR | {"k": 10}),
+    Entry("compressed", "local_process", _NEAR),
+    Entry("whitened", "local_process", _NEAR),
+    Entry("locally_whitened", "local_process", _NEAR | {"metric": "euclidean", "width": 1.0, "power": 0.25}),
     Entry("plain", "tails"),
     Entry("logged", "worst_column", weight=_WATCH),
     Entry("residuals", "worst_column", weight=_WATCH),
@@ -65,6 +76,7 @@ MEMBERS = [
     Entry("known_bad_words"),
     Entry("known_bad_meaning"),
 ]
+MAIN_VIEW = "scaled"  # its members learn from every row
 COSTLY_VIEWS = ("whitened", "locally_whitened")
 PSEUDO_OUTLIERS = 200  # of each kind
 WEIGHT_SLOPE = 10.0  # a member's weight grows e-fold with each 0.1 of its estimate
@@ -100,19 +112,33 @@ def _weights(priors: np.ndarray, estimates: np.ndarray, parts: np.ndarray) -> np
     )
 
 
+def _with_rare_kinds(
+    final: Ensemble, features: Features, folds: np.ndarray, held_out: np.ndarray, scores: np.ndarray
+) -> tuple[Ensemble, np.ndarray]:
+    """Also the members' held-out scores, less those of rows that the other folds' rare kinds hold."""
+    rows, spoken = view_rows(final.views, features)(MAIN_VIEW), held_out.copy()
+    reaches = rare_reaches(rows, scores)
+    for fold in range(folds.max() + 1):
+        if kinds := RareKinds.among(MAIN_VIEW, rows, np.where(folds == fold, np.nan, reaches)):
+            held = np.flatnonzero(folds == fold)
+            spoken[np.ix_(final.measuring(), held[kinds.hold(rows[held])])] = np.nan
+    return replace(final, rare_kinds=RareKinds.among(MAIN_VIEW, rows, reaches)), spoken
+
+
 def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, without: Collection[str] = ()) -> Fitted:
     """The members learn from all the rows in the end, which the folds' scores stand in for. `without` names views."""
     rng = np.random.default_rng(seed)
-    rank = rng.permutation(len(features))
+    order = rng.permutation(len(features))
     entries = [entry for entry in MEMBERS if entry.view not in without and entry.name not in without]
     members = [
         Member(entry.name, entry.view, make_detector(entry.detector, **entry.settings) if entry.detector else None)
         for entry in entries
     ]
-    final = fit_members(members, features.take(np.argsort(rank)[:most_rows]))
+    final = fit_members(members, features.take(order), most_rows, MAIN_VIEW)
     kept = [at for at, member in enumerate(final.members) if final.speaks(member)]
     final = replace(final, members=tuple(final.members[at] for at in kept))
-    held_out = cross_fit([members[at] for at in kept], features, folds, rank, most_rows)[0]
+    fit = partial(fit_members, [members[at] for at in kept], most_rows=most_rows, unlimited=MAIN_VIEW)
+    held_out = in_row_order([scores for _, scores in cross_fit(fit, features, folds, order)], folds)
     settle_ties(final, features, folds, held_out)
 
     parts, estimates = np.array([final.views[member.view].part for member in final.members]), np.full(len(kept), np.nan)
@@ -134,12 +160,11 @@ def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, w
         )
     ]
     board.sort(key=lambda line: (line["part"], -line["weight"]))
-    return Fitted(
-        (replace(final, fusion=rule(references(held_out))),),
-        cross_fuse(rule, held_out, folds)[0],
-        held_out,
-        tuple(board),
-    )
+    scores, spoken = cross_fuse(rule, held_out, folds)[0], held_out
+    if MAIN_VIEW in final.views:
+        final, spoken = _with_rare_kinds(final, features, folds, held_out, scores)
+        scores = cross_fuse(rule, spoken, folds)[0] if final.rare_kinds else scores
+    return Fitted((replace(final, fusion=rule(references(spoken))),), scores, held_out, tuple(board))
 
 
 def are_documents(rows: Rows) -> bool:

@@ -1,11 +1,12 @@
 """The fusion rules. Each takes a row of scores for each member, with NaN where a member has nothing to say."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from occ.calibration.tails import tail_surprise
+from occ.calibration.tails import UpperTails
 from occ.steps import step
 
 RANK_OFFSET = 60
@@ -80,12 +81,16 @@ class HarmonicTails:
     blend: tuple[float, float] = (0.6, 1.2)
     alone: float = 0.5
 
+    @cached_property
+    def _tails(self) -> dict[int, UpperTails]:
+        known = ((at, reference) for at, reference in enumerate(self.references) if len(reference))
+        return {at: UpperTails(reference[None], self.tail, self.heaviness) for at, reference in known}
+
     def _surprises(self, scores: np.ndarray) -> np.ndarray:
-        surprises = np.zeros(scores.shape)
-        for surprise, reference, own in zip(surprises, self.references, _coarse(scores), strict=True):
-            if len(reference):
-                surprise[:] = np.nan_to_num(tail_surprise(reference, own, self.tail, self.heaviness))
-        return surprises
+        surprises, scores = np.zeros(scores.shape), _coarse(scores)
+        for at, tail in self._tails.items():
+            surprises[at] = tail(scores[at : at + 1])
+        return np.nan_to_num(surprises)
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
         shares = (surprises := self._surprises(scores)) + np.log(self.weights)[:, None]

@@ -1,6 +1,6 @@
 """Members, each a detector on a view, and their scores of rows that they did not learn from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +12,7 @@ from sklearn.base import clone
 from occ.calibration.splits import recurring
 from occ.detectors.base import Detector, learn_together, score_together
 from occ.ensemble.fusion import Fusion, references
+from occ.ensemble.rare_kinds import RareKinds
 from occ.errors import NotApplicable, unknown_name
 from occ.features import Features
 from occ.features.views import VIEWS, View
@@ -70,15 +71,20 @@ def fit_views(names: Sequence[str], features: Features) -> tuple[dict[str, View]
     return views, rows
 
 
-@step("ensemble", learnt="views members fusion")
+@step("ensemble", learnt="views members fusion rare_kinds")
 @dataclass(frozen=True)
 class Ensemble:
     views: dict[str, View]
     members: tuple[Member, ...]
     fusion: Any = None
+    rare_kinds: RareKinds | None = None
 
     def speaks(self, member: Member) -> bool:
         return member.view in self.views and (member.detector is not None or self.views[member.view].is_score)
+
+    def measuring(self) -> np.ndarray:
+        """The members that judge a row by where it lies, and so have nothing to say on one of a rare kind."""
+        return np.array(["plain" in lineage(self.views, member.view) for member in self.members])
 
     def _block_scores(self, features: Features) -> np.ndarray:
         scores, rows = np.full((len(self.members), len(features)), np.nan), view_rows(self.views, features)
@@ -93,6 +99,8 @@ class Ensemble:
                     chosen = rows(member.view) if covered.all() else rows(member.view)[covered]
                     queries[member.view] = Queries(member.detector.geometry_, chosen)
                 own[covered] = score_together([member.detector], queries[member.view])[0]
+        if self.rare_kinds:
+            scores[np.ix_(self.measuring(), self.rare_kinds.hold(rows(self.rare_kinds.view)))] = np.nan
         return scores
 
     def member_scores(self, features: Features) -> np.ndarray:
@@ -109,9 +117,19 @@ class Ensemble:
         return self.fusion(self.member_scores(features))
 
 
-def fit_members(members: Sequence[Member], features: Features) -> Ensemble:
+def fit_members(
+    members: Sequence[Member], features: Features, most_rows: int, unlimited: str | None = None
+) -> Ensemble:
+    """They learn from the first `most_rows`, but those of the view `unlimited` from all."""
+    whole, features = features, features.take(slice(most_rows))
     views, rows = fit_views([member.view for member in members], features)
-    geometry = cache(lambda name: Geometry(rows(name)[views[name].covers(features)]))
+
+    @cache
+    def geometry(name: str) -> Geometry:
+        return Geometry(
+            view_rows(views, whole)(name) if name == unlimited else rows(name)[views[name].covers(features)]
+        )
+
     fitted = []
     for member in members:
         fitted.append(replace(member, detector=None))
@@ -135,17 +153,17 @@ def fit_members(members: Sequence[Member], features: Features) -> Ensemble:
 
 
 def cross_fit(
-    members: Sequence[Member], features: Features, folds: np.ndarray, rank: np.ndarray, most_rows: int
-) -> tuple[np.ndarray, list[Ensemble]]:
-    """Each member's held-out scores, and each fold's members. These learn from the `most_rows` of lowest `rank`."""
-    scores, ensembles = np.full((len(members), len(features)), np.nan), []
+    fit: Callable[[Features], Ensemble], features: Features, folds: np.ndarray, order: np.ndarray
+) -> Iterator[tuple[Ensemble, np.ndarray]]:
+    """For each fold, the members that `fit` makes of the other rows, in that `order`, and their scores of its own."""
     for fold in range(folds.max() + 1):
-        rest, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        ensembles.append(
-            fit_members(members, features.take(rest[np.argsort(rank[rest])[:most_rows]] if len(rest) else held))
-        )
-        scores[:, held] = ensembles[-1].member_scores(features.take(held))
-    return scores, ensembles
+        rest, held = order[folds[order] != fold], np.flatnonzero(folds == fold)
+        ensemble = fit(features.take(rest if len(rest) else held))
+        yield ensemble, ensemble.member_scores(features.take(held))
+
+
+def in_row_order(fold_scores: Sequence[np.ndarray], folds: np.ndarray) -> np.ndarray:
+    return np.hstack(fold_scores)[:, np.argsort(np.argsort(folds, kind="stable"))]
 
 
 def settle_ties(final: Ensemble, features: Features, folds: np.ndarray, held_out: np.ndarray) -> None:

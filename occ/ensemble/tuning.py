@@ -9,7 +9,7 @@ import numpy as np
 
 from occ.detectors.base import Detector
 from occ.ensemble.fusion import ReciprocalRanks, above_average
-from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_views, view_rows
+from occ.ensemble.members import Fitted, Member, cross_fit, cross_fuse, fit_members, fit_views, in_row_order, view_rows
 from occ.errors import NotApplicable
 from occ.features import Features
 from occ.features.views import View
@@ -77,11 +77,13 @@ def tune(method: Method, features: Features, seed: int) -> tuple[list[Tuned], di
 
 def fit_tuned(tuned: Sequence[Tuned], features: Features, folds: np.ndarray, most_rows: int, seed: int) -> Fitted:
     """An ensemble for each fold, since a network's or a mixture's scores change their scale from fit to fit."""
-    members, rank = (
-        [each.member for each in tuned if each.selected],
+    members = [each.member for each in tuned if each.selected]
+    fit, order = (
+        partial(fit_members, members, most_rows=most_rows),
         np.random.default_rng(seed).permutation(len(features)),
     )
-    held_out, ensembles = cross_fit(members, features, folds, rank, most_rows)
+    ensembles, fold_scores = zip(*cross_fit(fit, features, folds, order), strict=True)
+    held_out = in_row_order(fold_scores, folds)
     if np.isnan(held_out).all():
         raise NotApplicable("Too few distinct rows are left to learn from once some are held out. Give more rows.")
     scores, fusions = cross_fuse(partial(ReciprocalRanks, size=len(features)), held_out, folds)

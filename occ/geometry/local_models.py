@@ -7,9 +7,8 @@ import numpy as np
 from occ.geometry import Geometry, Queries
 from occ.geometry.distances import csr_parts
 from occ.geometry.jit import jit
-from occ.geometry.manhattan import ManhattanGeometry
 
-BLOCK = 128
+BLOCK = 192
 SAMPLE_ROWS = 2000
 
 
@@ -24,20 +23,26 @@ def _among_dense(rows: np.ndarray, near: np.ndarray, manhattan: bool) -> np.ndar
     """Squared distances among each query's neighbours, with the queries along the last axis."""
     count, k = near.shape
     among = np.zeros((k * (k + 1) // 2, count))
-    gathered = np.empty((k, count))
-    for column in range(rows.shape[1]):
+    gathered = np.empty((k, 4, count + 4))  # rows a power of two apart would share cache sets
+    for start in range(0, rows.shape[1], 4):
+        width = min(4, rows.shape[1] - start)
+        gathered[:, width:] = 0
+        for i in range(count):
+            for a in range(k):
+                row = rows[near[i, a], start:]
+                for c in range(width):
+                    gathered[a, c, i] = row[c]
         for a in range(k):
-            for i in range(count):
-                gathered[a, i] = rows[near[i, a], column]
-        for a in range(k):
+            w, x, y, z = gathered[a, 0], gathered[a, 1], gathered[a, 2], gathered[a, 3]
             for b in range(a):
-                first, second, out = gathered[a], gathered[b], among[a * (a + 1) // 2 + b]
+                p, q, r, s = gathered[b, 0], gathered[b, 1], gathered[b, 2], gathered[b, 3]
+                out = among[a * (a + 1) // 2 + b]
                 if manhattan:
                     for i in range(count):
-                        out[i] += abs(first[i] - second[i])
+                        out[i] += abs(w[i] - p[i]) + abs(x[i] - q[i]) + abs(y[i] - r[i]) + abs(z[i] - s[i])
                 else:
                     for i in range(count):
-                        out[i] += (first[i] - second[i]) ** 2
+                        out[i] += (w[i] - p[i]) ** 2 + (x[i] - q[i]) ** 2 + (y[i] - r[i]) ** 2 + (z[i] - s[i]) ** 2
     return among
 
 
@@ -74,7 +79,12 @@ def _inverse_form(lower: np.ndarray, vector: np.ndarray) -> np.ndarray:
         row, solved = a * (a + 1) // 2, vector[a]
         for b in range(a + 1):
             entry, other, pivot = lower[row + b], b * (b + 1) // 2, inverse_pivots[b]
-            for c in range(b):
+            for c in range(0, b - 3, 4):
+                w, x, y, z = lower[row + c], lower[row + c + 1], lower[row + c + 2], lower[row + c + 3]
+                p, q, r, s = lower[other + c], lower[other + c + 1], lower[other + c + 2], lower[other + c + 3]
+                for i in range(count):
+                    entry[i] -= w[i] * p[i] + x[i] * q[i] + y[i] * r[i] + z[i] * s[i]
+            for c in range(b // 4 * 4, b):
                 first, second = lower[row + c], lower[other + c]
                 for i in range(count):
                     entry[i] -= first[i] * second[i]
@@ -111,8 +121,8 @@ def hull_distance(among: np.ndarray, squared: np.ndarray, penalty: float) -> np.
 
 def process_surprise(among: np.ndarray, squared: np.ndarray, noise: float) -> np.ndarray:
     """-log of the variance that a Gaussian process on the neighbours explains. Logs keep far rows in order."""
-    kernel, diagonal = np.exp(-np.minimum(among, 100.0)), np.arange(1, len(squared) + 1).cumsum() - 1
-    kernel[diagonal] += noise
+    kernel = np.exp(np.negative(np.minimum(among, 100.0, out=among), out=among), out=among)
+    kernel[np.arange(1, len(squared) + 1).cumsum() - 1] += noise
     explained = _inverse_form(kernel, np.exp(np.maximum(squared[0] - squared, -100.0)))
     return np.maximum(2 * squared[0] - np.log(explained), 0.0)
 
@@ -130,7 +140,7 @@ def local_scores(
                 geometry.memo("parts", lambda: csr_parts(geometry.rows)), geometry.columns, near[part]
             )
         else:
-            among = _among_dense(geometry.rows, near[part], isinstance(geometry, ManhattanGeometry))
-        among /= width
+            among = _among_dense(geometry.rows, near[part], geometry.manhattan)
+        among *= 1 / width
         scores[part] = model(among, np.ascontiguousarray(apart[part].T ** 2 / width), setting)
     return scores

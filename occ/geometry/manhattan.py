@@ -51,6 +51,8 @@ class ManhattanDistances:
 class ManhattanGeometry(Geometry):
     """Dense rows only. Its neighbour tables hold the square roots of Manhattan distances."""
 
+    manhattan = True
+
     @cached_property
     def distances(self) -> Any:
         return ManhattanDistances(self.rows)

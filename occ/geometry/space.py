@@ -27,6 +27,8 @@ T = TypeVar("T")
 class Geometry:
     """Training rows. With `shared`, distance matrices are kept, within a budget, for the next asker."""
 
+    manhattan = False
+
     def __init__(self, rows: Rows, *, shared: bool = False) -> None:
         if rows.shape[0] > SPARE_MASK:
             raise NotApplicable(f"A detector learns from at most {SPARE_MASK:,} rows. Pass a sample.")
@@ -117,6 +119,15 @@ class Geometry:
         if self.is_sparse or self.columns > 16 or self.count < 1000:
             return False
         return self.count > (250 + 12 * k) * 2**self._filled_dimensions
+
+    def nearest_keys(self, queries: "Queries", k: int) -> Iterator[np.ndarray]:
+        if not self.tree_pays(k):
+            yield from (nearest_keys(squared, k) for _, squared in queries.blocks(keep=self.columns > WIDE))
+            return
+        tree = self.memo("tree", lambda: build_tree(self.rows))
+        for part in queries.parts(4096):
+            own = None if queries.own is None else queries.own[part]
+            yield keys_from_tree(tree, as_dense(queries.rows[part]), own, k)
 
     @cached_property
     def _filled_dimensions(self) -> float:
@@ -209,15 +220,5 @@ class Queries:
             self.geometry.budget.reuse(self._table_timing)
             return self._table
         with self.geometry.budget.timed() as self._table_timing:
-            self._table = neighbour_table(self._nearest_keys(k), k)
+            self._table = neighbour_table(self.geometry.nearest_keys(self, k), k)
         return self._table
-
-    def _nearest_keys(self, k: int) -> Iterator[np.ndarray]:
-        geometry = self.geometry
-        if not geometry.tree_pays(k):
-            yield from (nearest_keys(squared, k) for _, squared in self.blocks(keep=geometry.columns > WIDE))
-            return
-        tree = geometry.memo("tree", lambda: build_tree(geometry.rows))
-        for part in self.parts(4096):
-            own = None if self.own is None else self.own[part]
-            yield keys_from_tree(tree, as_dense(self.rows[part]), own, k)

@@ -10,6 +10,7 @@ from occ.selection.cost import estimated_seconds
 # Rows are cheap to give up until they are few; then the costly members go first.
 _CUTS = [(rows, True) for rows in (8000, 5000, 3000, 2000, 1000, 500)] + [(rows, False) for rows in (500, 300, 150)]
 
+_MOST_CELLS = 12_000_000
 _EMBEDDED_CHARACTERS = 20_000  # a second
 
 
@@ -33,15 +34,17 @@ def _seconds(method: Method | None, rows: int, width: int, whiten: bool) -> floa
 
 
 def make_plan(
-    method: Method | None, rows: int, width: int, rate: float, seconds: float, embedded_length: float = 0
+    method: Method | None, rows: int, width: int, rate: float, seconds: float, text_length: float | None = None
 ) -> Plan:
-    """It plans for half of the `seconds`. Embedding texts of that mean length may take as long."""
+    """It plans for half of the `seconds`. Embedding texts of that mean length, if any, may take as long."""
     most, whiten = next(
         (cut for cut in _CUTS if 2 * _seconds(method, min(rows, cut[0]), width, cut[1]) <= seconds), _CUTS[-1]
     )
     calibration_rows = max(min(20_000, 400 * seconds, 20_000_000 // width), 4000, 50 / rate)
+    if method is None and text_length is None:  # two members learn from all the sampled rows
+        calibration_rows = max(calibration_rows, min(seconds / 2 / (2e-5 + 3e-6 * width), _MOST_CELLS / width, 990_000))
     folds = (
         3 * FOLDS if method is None and rows < 1500 and 6 * _seconds(None, rows, width, whiten) <= seconds else FOLDS
     )
-    embedded = max(1000, _EMBEDDED_CHARACTERS * seconds / max(embedded_length, 1e-9))
+    embedded = max(1000, _EMBEDDED_CHARACTERS * seconds / (text_length or 1e-9))
     return Plan(int(min(most, embedded)), int(min(rows, most + calibration_rows, embedded)), whiten, folds)

@@ -17,10 +17,10 @@ def on_rows(
         (
             f"{known_bad or 0:,} known bad rows were {'learnt as such' if is_auto else 'kept out of the normal ones'}."
         ): known_bad,
-        (
-            f"{within}, detectors were fitted to a random {plan.detector_rows:,} rows; {used:,} of the {total:,} "
-            "rows were used in all."
-        ): plan.detector_rows < timed,
+        f"{within}, a random {used:,} of the {total:,} rows were used.": used < timed,
+        f"{within}, detectors learnt from {plan.detector_rows:,} rows, and the rest calibrate them.": (
+            plan.detector_rows < used and not is_auto
+        ),
         f"{within}, the two whitened members were dropped.": is_auto and not plan.whiten,
     }
     return [sentence for sentence, applies in sentences.items() if applies]

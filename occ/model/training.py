@@ -118,7 +118,10 @@ def train(
         + 20 * (whole.texts is not None or bool(schema.matrix))
     )
     length = sum(map(len, set(whole.texts))) / len(whole) if schema.encoder else 0
-    plan = make_plan(method, len(whole), width, rate, settings.time_budget / len(situations), length)
+    has_text = whole.texts is not None or bool(schema.matrix)
+    plan = make_plan(
+        method, len(whole), width, rate, settings.time_budget / len(situations), length if has_text else None
+    )
     sample = np.sort(np.random.default_rng(derive_seed(seed, "rows")).permutation(len(whole))[: plan.sampled_rows])
     with_terms = schema.with_terms(whole.take(sample))
     schema, is_filled = replace(schema, vocabulary=with_terms.terms), ~with_terms.is_blank()

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from occ.calibration.tails import tail_surprise
+from occ.calibration.tails import UpperTails
 from occ.ensemble.auto import Auto
 from occ.geometry import Geometry, Queries
 from occ.geometry.local_models import hull_distance, local_scores, process_surprise
@@ -76,5 +76,5 @@ def test_documents_of_another_topic_and_empty_ones_are_unusual():
 def test_tail_surprise_is_the_share_as_high_and_keeps_rising(seed):
     sample = np.sort(np.random.default_rng(seed).poisson(4, 60).astype(float))
     slow = [-np.log((sample >= value).sum() / 61) for value in sample]
-    assert_allclose(tail_surprise(sample, sample, 0.05, 0.25), slow)
-    assert (np.diff(tail_surprise(sample, sample[-1] + np.array([0, 0.1, 9, 1e9]), 0.05, 0.25)) > 0).all()
+    assert_allclose(UpperTails(sample[None], 0.05, 0.25)(sample[None])[0], slow)
+    assert (np.diff(UpperTails(sample[None], 0.05, 0.25)(sample[-1] + np.array([[0, 0.1, 9, 1e9]]))) > 0).all()

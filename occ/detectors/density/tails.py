@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from occ.calibration.tails import tail_surprise
+from occ.calibration.tails import UpperTails, counts_below
 from occ.detectors.base import Detector
 from occ.geometry import Geometry, Queries, Rows, as_dense
 from occ.steps import step
@@ -27,11 +27,10 @@ class Tails(Detector):
         self.rejection = rejection
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
-        count, spare, total = queries.geometry.count, queries.own is None, np.zeros(queries.count)
-        for ordered, values in zip(_ordered_columns(queries.geometry), as_dense(queries.rows).T, strict=True):
-            beyond = np.minimum(ordered.searchsorted(values, "right"), count - ordered.searchsorted(values, "left"))
-            total -= np.log((beyond + spare) / (count + spare))
-        return total / queries.geometry.columns
+        ordered, values = _ordered_columns(queries.geometry), np.ascontiguousarray(as_dense(queries.rows).T)
+        count, spare = queries.geometry.count, queries.own is None
+        beyond = np.minimum(counts_below(ordered, np.nextafter(values, np.inf)), count - counts_below(ordered, values))
+        return -np.log((beyond + spare) / (count + spare)).mean(axis=0)
 
 
 @step("worst_column", learnt="training_rows=geometry_")
@@ -48,14 +47,11 @@ class WorstColumn(Detector):
 
     def surprises(self, rows: Rows) -> np.ndarray:
         """A row for each column."""
-        found = np.empty(rows.shape[::-1])
-        for own, ordered, values in zip(found, _ordered_columns(self.geometry_), as_dense(rows).T, strict=True):
-            np.maximum(
-                tail_surprise(ordered, values, self.tail, 0),
-                tail_surprise(-ordered[::-1], -values, self.tail, 0),
-                out=own,
-            )
-        return found
+        ordered, values = _ordered_columns(self.geometry_), as_dense(rows).T
+        upper, lower = self.geometry_.memo(
+            self.tail, lambda: [UpperTails(side, self.tail) for side in (ordered, -ordered[:, ::-1])]
+        )
+        return np.maximum(upper(values), lower(-values))
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
         return self.surprises(queries.rows).max(axis=0)

@@ -1,5 +1,6 @@
 """Small models of each row's own neighbourhood, in Manhattan or Euclidean distance. `auto` is built of them."""
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from occ.detectors.base import Detector, Grid
 from occ.errors import unknown_name
 from occ.geometry import Geometry, Queries
+from occ.geometry.cells import CellGeometry
 from occ.geometry.local_models import hull_distance, local_scores, process_surprise
 from occ.geometry.manhattan import ManhattanGeometry
 from occ.steps import step
@@ -15,15 +17,19 @@ METRICS = ("manhattan", "euclidean")
 
 
 class _Local(Detector):
-    """Copies count once. The score is raised to `power`, which sets how fast it grows and changes no order."""
+    """Copies count once. The score is raised to `power`, which sets how fast it grows and changes no order.
+
+    With `probes`, neighbours are sought in only so many cells of rows, which is approximate and far faster.
+    """
 
     collapses_copies = True
     leaves_rows_out = True
-    row_limit = 200_000
-    whole_settings = {"k": 1}
+    row_limit = 1_000_000
+    whole_settings = {"k": 1, "probes": 0}
     positive_settings: ClassVar[tuple[str, ...]] = ("power",)
     k: int
     metric: str
+    probes: int
 
     def grid(self, geometry: Geometry) -> Grid:
         return {"k": [k for k in (8, 16, 32, 64) if k < self.basis(geometry).count] or [1]}
@@ -32,13 +38,17 @@ class _Local(Detector):
         if self.metric not in METRICS:
             raise unknown_name("metric", str(self.metric), METRICS)
         basis = super().basis(geometry)
+        if self.probes and not basis.is_sparse:
+            make = partial(CellGeometry, basis.rows, self.metric == "manhattan", self.probes)
+            return basis.memo((self.metric, self.probes), make)
         return basis.memo("manhattan", lambda: ManhattanGeometry(basis.dense)) if self.metric == "manhattan" else basis
 
     def _most(self, queries: Queries) -> int:
         return min(self.k, queries.geometry.count - (queries.own is not None))
 
     def _learn(self, geometry: Geometry) -> None:
-        squared = geometry.between(np.arange(0, geometry.count, 1 + geometry.count // 64))
+        sample = (ManhattanGeometry if geometry.manhattan else Geometry)(geometry.rows[:: 1 + geometry.count // 1000])
+        squared = sample.between(np.arange(0, sample.count, 1 + sample.count // 64))
         self.unit_ = float(np.median(squared[squared > 0])) if squared.any() else 1.0
 
 
@@ -59,6 +69,7 @@ class LocalProcess(_Local):
         width: float = 4.0,
         noise: float = 0.003,
         power: float = 0.5,
+        probes: int = 0,
         rejection: float = 0.05,
     ) -> None:
         self.k = k
@@ -66,6 +77,7 @@ class LocalProcess(_Local):
         self.width = width
         self.noise = noise
         self.power = power
+        self.probes = probes
         self.rejection = rejection
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
@@ -83,12 +95,19 @@ class LocalHull(_Local):
     positive_settings = ("power", "penalty")
 
     def __init__(
-        self, k: int = 32, metric: str = "manhattan", penalty: float = 0.1, power: float = 1.0, rejection: float = 0.05
+        self,
+        k: int = 32,
+        metric: str = "manhattan",
+        penalty: float = 0.1,
+        power: float = 1.0,
+        probes: int = 0,
+        rejection: float = 0.05,
     ) -> None:
         self.k = k
         self.metric = metric
         self.penalty = penalty
         self.power = power
+        self.probes = probes
         self.rejection = rejection
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
@@ -101,10 +120,13 @@ class DensityRatio(_Local):
 
     revision = 1
 
-    def __init__(self, k: int = 10, metric: str = "manhattan", power: float = 1.0, rejection: float = 0.05) -> None:
+    def __init__(
+        self, k: int = 10, metric: str = "manhattan", power: float = 1.0, probes: int = 0, rejection: float = 0.05
+    ) -> None:
         self.k = k
         self.metric = metric
         self.power = power
+        self.probes = probes
         self.rejection = rejection
 
     def _nearest(self, queries: Queries) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,150 @@
+"""An approximate search that costs about the same on any number of rows: only the nearest cells of rows are read."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from occ.geometry.distances import SPARE_BITS, SPARE_MASK, DenseDistances, as_dense
+from occ.geometry.jit import jit
+from occ.geometry.manhattan import ManhattanDistances
+from occ.geometry.space import Geometry, Queries
+from occ.steps import step
+
+_BLOCK = 128
+
+
+def _cell_order(rows: np.ndarray, size: int) -> np.ndarray:
+    """Rows are halved again and again, between the two means of a sample, and always after a whole number of cells."""
+    order, open_spans = np.arange(len(rows)), [(0, len(rows))]
+    while open_spans:
+        start, end = open_spans.pop()
+        if (cells := -(-(end - start) // size)) < 2:
+            continue
+        own = rows[order[start:end]]
+        sample = own[:: 1 + len(own) // 256]
+        sample = sample - sample.mean(axis=0)
+        direction = sample[np.abs(sample).sum(axis=1).argsort()[len(sample) * 3 // 4]]
+        for _ in range(4):
+            direction = np.sign(sample @ direction) @ sample
+        places = own @ direction
+        cut = size * int(np.clip(round((places < places.mean()).sum() / size), 1 + cells // 8, cells - 1 - cells // 8))
+        order[start:end] = order[start:end][places.argpartition(cut)]
+        open_spans += [(start, start + cut), (start + cut, end)]
+    return order
+
+
+@jit
+def _add_gaps(out: np.ndarray, tile: np.ndarray, query: np.ndarray, manhattan: bool) -> None:
+    for c in range(0, len(query), 4):
+        w, x, y, z = tile[c], tile[c + 1], tile[c + 2], tile[c + 3]
+        p, q, r, s = query[c], query[c + 1], query[c + 2], query[c + 3]
+        if manhattan:
+            for j in range(len(out)):
+                out[j] += abs(w[j] - p) + abs(x[j] - q) + abs(y[j] - r) + abs(z[j] - s)
+        else:
+            for j in range(len(out)):
+                out[j] += (w[j] - p) ** 2 + (x[j] - q) ** 2 + (y[j] - r) ** 2 + (z[j] - s) ** 2
+
+
+@jit
+def _keys_within(queries: np.ndarray, cells: np.ndarray, level: tuple, manhattan: bool, mask: int) -> np.ndarray:
+    """Single-precision distances to the rows of each query's cells, with their places in the bits under `mask`."""
+    centres, tiles, starts = level
+    size, high, query = tiles.shape[2], np.uint32(~mask), np.zeros(tiles.shape[1], np.float32)
+    gaps = np.empty((len(queries), cells.shape[1] * size), np.float32)
+    for i in range(len(queries)):
+        own, bits = gaps[i], gaps[i].view(np.uint32)
+        for at in range(cells.shape[1]):
+            cell, out = cells[i, at], own[at * size : (at + 1) * size]
+            for c in range(queries.shape[1]):
+                query[c] = queries[i, c] - centres[cell, c]
+            for j in range(size):
+                out[j] = starts[cell, j]
+            _add_gaps(out, tiles[cell], query, manhattan)
+        for j in range(len(bits)):
+            bits[j] = np.uint32(j) if own[j] < 0 else np.uint32(np.uint32(bits[j] & high) | np.uint32(j))
+    return gaps.view(np.uint32)
+
+
+@jit
+def _exact_keys(
+    queries: np.ndarray, rows: np.ndarray, near: np.ndarray, own: np.ndarray, manhattan: bool
+) -> np.ndarray:
+    gaps = np.empty(near.shape)
+    keys = gaps.view(np.int64)
+    for i in range(len(queries)):
+        for at in range(near.shape[1]):
+            query, row, total = queries[i], rows[near[i, at]], 0.0
+            for c in range(len(query)):
+                gap = abs(query[c] - row[c])
+                total += gap if manhattan else gap * gap
+            gaps[i, at] = np.inf if near[i, at] == own[i] else total
+            keys[i, at] = (keys[i, at] + (1 << (SPARE_BITS - 1))) & ~SPARE_MASK | near[i, at]
+    return keys
+
+
+class _Level:
+    """Rows in cells, each a tile of single-precision columns about its centre. A row counts as `nearer` by so much."""
+
+    def __init__(self, rows: np.ndarray, size: int, manhattan: bool, nearer: np.ndarray | float = 0.0) -> None:
+        firsts, columns = np.arange(0, len(rows), size), rows.shape[1]
+        self.centres = np.add.reduceat(rows, firsts) / np.minimum(len(rows) - firsts, size)[:, None]
+        tiles = np.zeros((len(firsts) * size, -(-columns // 4) * 4), np.float32)
+        tiles[: len(rows), :columns] = rows - self.centres.repeat(size, axis=0)[: len(rows)]
+        self.tiles = np.ascontiguousarray(tiles.reshape(len(firsts), size, -1).transpose(0, 2, 1))
+        self.starts = np.full((len(firsts), size), np.nan, np.float32)  # padding stays NaN, which sorts last
+        self.starts.flat[: len(rows)] = -nearer
+        self.size, self.manhattan = size, manhattan
+
+    def radii(self) -> np.ndarray:
+        return (
+            np.array([(abs(tile) if self.manhattan else tile**2).sum(dtype=float) for tile in self.tiles]) / self.size
+        )
+
+    def nearest(self, queries: np.ndarray, cells: np.ndarray, k: int) -> np.ndarray:
+        """The places of the k nearest rows of those cells, in no order."""
+        mask = (1 << (cells.shape[1] * self.size - 1).bit_length()) - 1
+        keys = _keys_within(queries, cells, (self.centres, self.tiles, self.starts), self.manhattan, mask)
+        keys.partition(k - 1, axis=1)
+        which, within = np.divmod(keys[:, :k] & np.uint32(mask), np.uint32(self.size))
+        return np.take_along_axis(cells, which, axis=1) * self.size + within
+
+
+@step("rows_in_cells", learnt="rows order")
+class CellGeometry(Geometry):
+    """Dense rows, in cells of `size` by `order`. A query reads the `probes` cells whose centres are nearest."""
+
+    def __init__(
+        self, rows: np.ndarray, manhattan: bool, probes: int, size: int = 0, order: np.ndarray | None = None
+    ) -> None:
+        super().__init__(rows)
+        self.manhattan, self.probes = manhattan, probes
+        self.size = size or 64 * max(1, round(len(rows) ** 0.5 / 200))
+        self.order = _cell_order(rows, self.size) if order is None else order
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.rows, self.manhattan, self.probes, self.size, self.order)
+
+    @cached_property
+    def distances(self) -> Any:
+        return (ManhattanDistances if self.manhattan else DenseDistances)(self.rows)
+
+    @cached_property
+    def _levels(self) -> tuple[_Level, _Level]:
+        cells = _Level(self.rows[self.order], self.size, self.manhattan)
+        # A wide cell holds neighbours of rows that are far from its centre.
+        return _Level(cells.centres, -(-len(cells.centres) // 16) * 16, self.manhattan, cells.radii() / 2), cells
+
+    def nearest_keys(self, queries: Queries, k: int) -> Iterator[np.ndarray]:
+        centres, cells = self._levels
+        asked = k + (queries.own is not None)
+        probes = min(max(self.probes, 2 + asked // self.size), len(cells.centres))
+        for part in queries.parts(_BLOCK):
+            rows = np.ascontiguousarray(as_dense(queries.rows[part]))
+            chosen = np.sort(centres.nearest(rows, np.zeros((len(rows), 1), np.int64), probes), axis=1)
+            own = np.full(len(rows), -1) if queries.own is None else queries.own[part]
+            keys = _exact_keys(rows, self.rows, self.order[cells.nearest(rows, chosen, asked)], own, self.manhattan)
+            keys.sort(axis=1)
+            yield keys
