@@ -9,7 +9,7 @@ python -m benchmarks.adbench parts       without each member of auto in turn
 
 import argparse
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,14 +27,18 @@ MEASURES = (metrics.roc_auc, metrics.average_precision, metrics.recall_at_1pct)
 KNOWN_BAD = 10
 
 
-def splits(seeds: int) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+Split = tuple[str, np.ndarray, np.ndarray, np.ndarray]  # a name, training rows, other normal rows and outliers
+
+
+def splits(seeds: int, most_rows: int = 10_000) -> Iterator[Split]:
     for name in expand_names(["adbench"]):
         with suppress(OccError):
             dataset = load_dataset(name)
             for seed in range(seeds):
                 rng = np.random.default_rng(derive_seed(name, seed))
                 normal, outliers = (rng.permutation(dataset.rows[dataset.labels == side]) for side in (0, 1))
-                yield name, *np.array_split(normal[:10_000], 2), outliers[:2000]
+                train, rest = np.array_split(normal[:most_rows], 2)
+                yield name, train, rest[:10_000], outliers[:2000]
 
 
 def fitted(train: np.ndarray, bad: np.ndarray | None = None) -> AutoOneClass:
@@ -66,23 +70,18 @@ def without_each_part(train: np.ndarray, test: np.ndarray, _: np.ndarray | None 
     return {name: judge.novelty.raised(own, features, judge.profile) for name, own in fused.items()}
 
 
-def main() -> None:
-    jobs = {"measures": beside_knn, "bad-rows": with_bad_rows, "parts": without_each_part}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=jobs, nargs="?", default="measures")
-    parser.add_argument("--seeds", type=int, default=3)
-    options, rows = parser.parse_args(), []
-    warnings.simplefilter("ignore")
-    shown = KNOWN_BAD * (options.what == "bad-rows")
-    for name, train, normal, outliers in splits(options.seeds):
+def print_measures(job: Callable[..., dict[str, np.ndarray]], given: Iterable[Split], shown: int = 0) -> None:
+    """The first method's measures, and the others' gains on it. Each may see so many `shown` outliers."""
+    rows = []
+    for name, train, normal, outliers in given:
         if len(outliers) >= 3 * shown:
             test = np.r_[normal, outliers[shown:]]
-            for method, scores in jobs[options.what](train, test, outliers[:shown]).items():
+            for method, scores in job(train, test, outliers[:shown]).items():
                 found = {measure.__name__: measure(scores, np.arange(len(test)) >= len(normal)) for measure in MEASURES}
                 rows.append({"set": name, "method": method, **found})
     means = pd.DataFrame(rows).groupby(["method", "set"], sort=False).mean()
     gains = means.sub(means.loc[rows[0]["method"]], level="set")
-    if options.what != "parts":
+    if job is not without_each_part:
         print(means.unstack("method").round(3).to_string())
         print(f"Sets over 0.03 behind in ROC AUC: {(gains['roc_auc'] < -0.03).sum()}")
     summary = means.groupby("method", sort=False).mean().join(gains.groupby("method").mean(), rsuffix=" gain")
@@ -90,4 +89,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    jobs = {"measures": beside_knn, "bad-rows": with_bad_rows, "parts": without_each_part}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=jobs, nargs="?", default="measures")
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print_measures(jobs[options.what], splits(options.seeds), KNOWN_BAD * (options.what == "bad-rows"))

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,8 +85,8 @@ WEIGHT_SLOPE = 10.0  # a member's weight grows e-fold with each 0.1 of its estim
 
 def _pseudo_outliers(features: Features, rng: np.random.Generator) -> Features:
     """Rows halfway between two, rows pushed by the difference of two others, and rows of shuffled columns."""
-    design = features.design
-    first, second, third = design[rng.integers(len(design), size=(3, PSEUDO_OUTLIERS))]
+    design, count = features.design, min(PSEUDO_OUTLIERS, 10 + 1_000_000 // features.design.shape[1])
+    first, second, third = design[rng.integers(len(design), size=(3, count))]
     shuffled = np.take_along_axis(design, rng.integers(len(design), size=first.shape), axis=0)
     made = np.r_[(first + second) / 2, first + second - third, shuffled]
     return replace(features.take(np.zeros(len(made), int)), design=made)
@@ -138,7 +139,7 @@ def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, w
     kept = [at for at, member in enumerate(final.members) if final.speaks(member)]
     final = replace(final, members=tuple(final.members[at] for at in kept))
     fit = partial(fit_members, [members[at] for at in kept], most_rows=most_rows, unlimited=MAIN_VIEW)
-    held_out = in_row_order([scores for _, scores in cross_fit(fit, features, folds, order)], folds)
+    held_out = in_row_order(list(map(itemgetter(1), cross_fit(fit, features, folds, order))), folds)
     settle_ties(final, features, folds, held_out)
 
     parts, estimates = np.array([final.views[member.view].part for member in final.members]), np.full(len(kept), np.nan)

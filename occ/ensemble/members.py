@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -51,23 +51,23 @@ def lineage(views: Mapping[str, View], name: str | None) -> list[str]:
     return [] if name is None else [name, *lineage(views, views[name].source)]
 
 
+def _sources(name: str | None) -> list[str]:
+    if name is not None and name not in VIEWS:
+        raise unknown_name("view", name, VIEWS)
+    return [] if name is None else [name, *_sources(VIEWS[name]().source)]
+
+
 def fit_views(names: Sequence[str], features: Features) -> tuple[dict[str, View], Callable[[str | None], Rows]]:
     """Those of the views and their sources that have anything to see, and their rows."""
     views: dict[str, View] = {}
     rows, bad = view_rows(views, features), view_rows(views, features.known_bad or features)
 
-    def fit(name: str) -> bool:
-        if name not in VIEWS:
-            raise unknown_name("view", name, VIEWS)
+    for name in dict.fromkeys(each for wanted in names for each in reversed(_sources(wanted))):
         view = VIEWS[name]()
-        if name not in views and (view.source is None or fit(view.source)) and view.fit(features, rows(view.source)):
+        if view.source in (None, *views) and view.fit(features, rows(view.source)):
             if features.known_bad:
                 view.fit_against(rows(view.source), bad(view.source))
             views[name] = view
-        return name in views
-
-    for name in dict.fromkeys(names):
-        fit(name)
     return views, rows
 
 
@@ -81,6 +81,13 @@ class Ensemble:
 
     def speaks(self, member: Member) -> bool:
         return member.view in self.views and (member.detector is not None or self.views[member.view].is_score)
+
+    def released(self) -> Self:
+        """Drops what scoring keeps for speed, which can be several times the size of the rows."""
+        for member in self.members:
+            if member.detector is not None:
+                member.detector.geometry_.release()
+        return self
 
     def measuring(self) -> np.ndarray:
         """The members that judge a row by where it lies, and so have nothing to say on one of a rare kind."""
@@ -159,7 +166,9 @@ def cross_fit(
     for fold in range(folds.max() + 1):
         rest, held = order[folds[order] != fold], np.flatnonzero(folds == fold)
         ensemble = fit(features.take(rest if len(rest) else held))
-        yield ensemble, ensemble.member_scores(features.take(held))
+        scores = ensemble.member_scores(features.take(held))
+        yield ensemble.released(), scores
+        del ensemble  # before the next is fitted
 
 
 def in_row_order(fold_scores: Sequence[np.ndarray], folds: np.ndarray) -> np.ndarray:

@@ -14,10 +14,11 @@ _STRETCH = 20
 
 def _standardised(numbers: np.ndarray) -> np.ndarray:
     """With blanks at the middle and wild values pulled in, so that neither decides a test."""
-    known = np.where(np.isnan(numbers).all(axis=0), 0, numbers)
-    low, middle, high = np.nanquantile(known[:: 1 + len(known) // 5000], [0.01, 0.5, 0.99], axis=0)
+    ordered = np.sort(numbers[:: 1 + len(numbers) // 5000], axis=0)
+    places = np.outer([0.01, 0.5, 0.99], (~np.isnan(ordered)).sum(axis=0) - 1).round().astype(int)
+    low, middle, high = np.nan_to_num(np.take_along_axis(ordered, places, axis=0))
     span = np.where(high > low, high - low, np.inf)
-    scaled = np.nan_to_num(np.clip(known, low - span / 4, high + span / 4) - middle) / span
+    scaled = np.nan_to_num(np.clip(numbers, low - span / 4, high + span / 4) - middle) / span
     return scaled - scaled.mean(axis=0)
 
 

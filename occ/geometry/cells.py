@@ -131,14 +131,13 @@ class CellGeometry(Geometry):
     def distances(self) -> Any:
         return (ManhattanDistances if self.manhattan else DenseDistances)(self.rows)
 
-    @cached_property
     def _levels(self) -> tuple[_Level, _Level]:
         cells = _Level(self.rows[self.order], self.size, self.manhattan)
         # A wide cell holds neighbours of rows that are far from its centre.
         return _Level(cells.centres, -(-len(cells.centres) // 16) * 16, self.manhattan, cells.radii() / 2), cells
 
     def nearest_keys(self, queries: Queries, k: int) -> Iterator[np.ndarray]:
-        centres, cells = self._levels
+        centres, cells = self.memo("levels", self._levels)
         asked = k + (queries.own is not None)
         probes = min(max(self.probes, 2 + asked // self.size), len(cells.centres))
         for part in queries.parts(_BLOCK):

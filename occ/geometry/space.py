@@ -64,6 +64,11 @@ class Geometry:
         return self.memo("itself", lambda: Queries(self, self.rows, own=np.arange(self.count)))
 
     @property
+    def _kept(self) -> np.ndarray | None:
+        """Asks without making `itself`, whose cycle would keep the rows in memory until the next collection."""
+        return getattr(self._memo.get("itself"), "kept", None)
+
+    @property
     def dense(self) -> np.ndarray:
         if self.is_sparse and 8 * self.count * self.columns > MAX_DENSE_BYTES:
             raise NotApplicable(
@@ -75,8 +80,8 @@ class Geometry:
     def between(self, chosen: np.ndarray | slice) -> np.ndarray:
         """A fresh array of squared distances from the chosen training rows to all, zero to themselves."""
         numbers = np.arange(self.count)[chosen]
-        if self.itself.kept is not None:
-            squared = self.itself.kept[numbers]
+        if self._kept is not None:
+            squared = self._kept[numbers]
         elif isinstance(chosen, slice) and len(numbers) == self.count:
             squared = self.distances.pairwise()
         else:
@@ -92,7 +97,7 @@ class Geometry:
     def subset(self, chosen: np.ndarray) -> "Geometry":
         part = Geometry(self.rows[chosen])
         part.budget = self.budget
-        kept = self.itself.kept
+        kept = self._kept
         # Slicing beats a new product only when the rows are wide.
         if kept is not None and self.columns > WIDE and self.budget.claim(part.itself, 8 * len(chosen) ** 2):
             with self.budget.timed() as part.itself._kept_timing:

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from occ.calibration.tails import UpperTails
+from occ.calibration.tails import UpperTails, counts_below
 from occ.ensemble.auto import Auto
 from occ.geometry import Geometry, Queries
 from occ.geometry.local_models import hull_distance, local_scores, process_surprise
@@ -78,3 +78,12 @@ def test_tail_surprise_is_the_share_as_high_and_keeps_rising(seed):
     slow = [-np.log((sample >= value).sum() / 61) for value in sample]
     assert_allclose(UpperTails(sample[None], 0.05, 0.25)(sample[None])[0], slow)
     assert (np.diff(UpperTails(sample[None], 0.05, 0.25)(sample[-1] + np.array([[0, 0.1, 9, 1e9]]))) > 0).all()
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=40), st.lists(st.floats(-6, 6), min_size=1, max_size=9))
+def test_counts_and_tails_equal_numpys(sample, values):
+    sample, values = np.sort(sample) * 1.0, np.array([*values, *sample])
+    assert counts_below(sample[None], values[None])[0].tolist() == sample.searchsorted(values).tolist()
+    knots, inside = np.unique(sample), values[values <= sample[-1]]
+    heights = [np.log((len(sample) + 1) / (sample >= knot).sum()) for knot in knots]
+    assert_allclose(UpperTails(sample[None], 0.05)(inside[None])[0], np.interp(inside, knots, heights), atol=1e-12)

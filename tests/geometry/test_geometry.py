@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from occ import make_detector
 from occ.geometry import Geometry, Queries
+from occ.geometry.cells import CellGeometry
 from occ.geometry.neighbours import MAX_TIES
 from occ.geometry.spanning_tree import spanning_tree
 
@@ -114,3 +115,21 @@ def test_the_budget_bounds_what_is_kept_and_gets_it_back():
     del first
     second.keep()
     assert second.kept is not None
+
+
+@given(seed=seeds, count=st.integers(2, 500), columns=st.sampled_from([1, 3, 21]), manhattan=st.booleans())
+def test_cells_give_the_true_neighbours_when_all_are_read(seed, count, columns, manhattan):
+    rng = np.random.default_rng(seed)
+    X = 1e8 + rng.normal(size=(count, columns))
+    geometry, k = CellGeometry(X, manhattan, probes=8), min(count - 1, 24)
+    slow = cdist(X, X, "cityblock" if manhattan else "sqeuclidean")
+    assert_allclose(geometry.itself.neighbours(k).first(k)[1] ** 2, np.sort(slow)[:, 1 : k + 1], rtol=1e-3)
+    assert (Queries(geometry, 1e30 * X[:1]).neighbours(k).first(k)[0] < count).all()
+
+
+def test_a_few_cells_hold_the_neighbours_of_rows_in_dense_and_in_sparse_parts():
+    rows = np.random.default_rng(0).standard_t(2, size=(21_000, 4))
+    queries, X = rows[:1000], rows[1000:]
+    slow = cdist(queries, X, "cityblock")
+    is_found = Queries(CellGeometry(X, True, probes=8), queries).neighbours(1).first(1)[0][:, 0] == slow.argmin(axis=1)
+    assert is_found.mean() > 0.97 and is_found[np.argsort(slow.min(axis=1))[-50:]].mean() > 0.85

@@ -187,6 +187,19 @@ def test_a_large_table_is_subsampled_says_so_and_needs_no_distance_matrix():
     assert 0.005 < share < 0.016
 
 
+@pytest.mark.parametrize(("columns", "spread"), [(3, 1.0), (12, 1.0), (12, 0.0)])
+def test_a_rare_normal_kind_is_learnt_and_hides_no_fault(columns, spread, tmp_path):
+    def kind(count, seed):
+        return 12 + spread * normal(count, columns, seed)
+
+    rows = np.random.default_rng(0).permutation(np.vstack([normal(15_000, columns), kind(20, 1)]))
+    AutoOneClass().fit(rows).save(tmp_path / "m.occ")
+    model = load(tmp_path / "m.occ")
+    assert flagged(model, kind(200, 2)) <= 0.1 and len(model.suspects_) == 20
+    assert flagged(model, kind(200, 3) - 16 * np.eye(columns)[0]) == 1
+    assert 0.005 < flagged(model, normal(10_000, columns, 4)) < 0.015
+
+
 def test_a_tight_budget_drops_the_costly_members_and_says_so(tmp_path):
     AutoOneClass(time_budget=1).fit(normal(400, 100)).save(tmp_path / "lean.occ")
     model = load(tmp_path / "lean.occ")
