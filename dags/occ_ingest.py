@@ -17,7 +17,8 @@ def ingest(params: dict[str, Any]) -> None:
 FORM = {
     "datasets": field(
         "Datasets",
-        "Names with commas, or the collections `bundled`, `real`, `synthetic`, `adbench`, `text` and `raw-text`.",
+        "Names with commas, or the collections `bundled`, `generated`, `real`, `synthetic`, `adbench`,"
+        " `text` and `raw-text`.",
         default="bundled",
         minLength=1,
     )

@@ -1,4 +1,10 @@
-"""Measures of scores against labels, the first three as in Marques et al. 2023, section 5.4. Outliers are positive."""
+"""Measures of scores against labels, the first three as in Marques et al. 2023, section 5.4. Outliers are positive.
+
+To give studies a new one, write its function and add it to MEASURES. Stored studies get it with no refit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,3 +58,61 @@ def recall_at_1pct(outlier_scores: np.ndarray, is_outlier: np.ndarray) -> float:
     if is_outlier.all() or not is_outlier.any():
         return np.nan
     return float((outlier_scores[is_outlier] > np.quantile(outlier_scores[~is_outlier], 0.99)).mean())
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Higher is better, and 1 is best. `function` takes outlier scores, or with `needs_threshold` flags, and labels."""
+
+    function: Callable[[np.ndarray, np.ndarray], float | np.ndarray]
+    title: str
+    meaning: str
+    floor: float = 0.0  # where a heat map's shades start
+    needs_threshold: bool = False
+    is_watched: bool = True  # by nightly checks
+
+
+MEASURES = {
+    "roc_auc": Measure(
+        roc_auc,
+        "ROC AUC",
+        "The chance that an outlier scores as more unusual than a normal row. Guessing gives 0.5.",
+        0.5,
+    ),
+    "average_precision": Measure(
+        average_precision,
+        "average precision",
+        "The area under the curve of precision against recall. Guessing gives about the test rows' share of outliers.",
+    ),
+    "recall_at_1pct": Measure(
+        recall_at_1pct,
+        "recall at 1%",
+        "The share of outliers that score above the 99th percentile of the normal test rows. Guessing gives 0.01.",
+    ),
+    # One row more or less moves these two so far, on a small split, that a nightly check would cry wolf.
+    "adjusted_precision": Measure(
+        adjusted_precision,
+        "adjusted precision",
+        "The share of outliers among the n most unusual rows, n being the number of outliers, "
+        "rescaled so that guessing gives 0.",
+        is_watched=False,
+    ),
+    "mcc": Measure(
+        mcc,
+        "MCC",
+        "Matthews' correlation between the flagged rows and the true outliers. It judges a detector's own threshold.",
+        needs_threshold=True,
+        is_watched=False,
+    ),
+}
+WATCHED = [name for name, measure in MEASURES.items() if measure.is_watched]
+
+
+def measured(outlier_scores: np.ndarray, is_outlier: np.ndarray, threshold: float | None = None) -> dict[str, float]:
+    """Every measure, but for those that need a threshold where there is none."""
+    flagged = None if threshold is None else outlier_scores > threshold
+    return {
+        name: float(measure.function(given, is_outlier))
+        for name, measure in MEASURES.items()
+        if (given := flagged if measure.needs_threshold else outlier_scores) is not None
+    }

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, track
 from rich.table import Table
 
+from occ.metrics import MEASURES, WATCHED
+from occ.study.standings import BATCH_MARK, BATCH_NOTE, standings, task_cells, with_batch_marks
 from occ.study.store import written_at
 
 LOG_SECONDS = 30
@@ -27,7 +29,7 @@ def duration(seconds: float) -> str:
 def _print_table(title: str, header: list[str], rows: Iterable[Iterable[str]], names: int) -> None:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
     for place, label in enumerate(header):
-        table.add_column(label, justify="left" if place < names else "right")
+        table.add_column(label, justify="left" if place < names or label == "note" else "right")
     for row in rows:
         table.add_row(*row)
     Console(markup=False, highlight=False, width=120).print(table)
@@ -45,12 +47,27 @@ def print_plan(units: pd.DataFrame, jobs: int | None) -> None:
     print(f"{len(units):,} units, {left.sum():,} to compute: roughly {duration(cost / jobs)} with {jobs} jobs.")
 
 
-def print_leaderboard(board: pd.DataFrame) -> None:
-    for scenario, part in board.groupby(level="scenario"):
-        rows = [
-            (names[1], *("-" if pd.isna(x) else f"{x:.3f}" for x in values)) for names, *values in part.itertuples()
-        ]
-        _print_table(f"{scenario}: mean ROC AUC by criterion", ["detector", *part.columns], rows, names=1)
+def print_leaderboard(results: pd.DataFrame) -> None:
+    """ROC AUC by criterion or, where there is only one, the main measures."""
+    for scenario, cells in task_cells(with_batch_marks(results)).groupby("scenario"):
+        board, title = standings(cells, "roc_auc"), "mean ROC AUC by criterion"
+        means, lacking = board.means, board.lacking
+        if means.shape[1] == 1:
+            title = f"means under {means.columns[0]}"
+            means = pd.DataFrame(
+                {MEASURES[name].title: standings(cells, name).means.iloc[:, 0] for name in WATCHED}, means.index
+            )
+            lacking = pd.DataFrame(dict.fromkeys(means, lacking.iloc[:, 0]))
+        shown = means.map(lambda mean: "-" if pd.isna(mean) else f"{mean:.3f}")
+        if len(board.notes):
+            shown = (
+                (shown + lacking.map(lambda lacks: "*" if lacks else "\N{NO-BREAK SPACE}"))
+                .assign(note="* " + board.notes)
+                .fillna("")
+            )
+        _print_table(f"{scenario}: {title}", ["detector", *shown.columns], shown.itertuples(), names=1)
+        for note in filter(None, [board.basis, BATCH_NOTE * any(BATCH_MARK in name for name in means.index)]):
+            print(note, end="\n\n")
 
 
 def reading_progress(splits: list) -> Iterable:

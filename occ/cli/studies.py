@@ -1,6 +1,7 @@
 """`occ run`, `occ results`, `occ report` and `occ prune`."""
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from occ.tracking.client import Synced
 
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
+alpha_option = click.option("--alpha", type=click.FloatRange(0.001, 0.5), help="The report's significance level.")
 
 
 def _listed(context: click.Context, option: click.Parameter, value: str | None) -> list[str] | None:
@@ -48,30 +50,34 @@ def _logging_progress(runs: list) -> list:
 @click.option("--datasets", callback=_listed, help="Datasets or collections, with commas.")
 @click.option("--detectors", callback=_listed, help="Detector ids, with commas.")
 @click.option("--criteria", callback=_listed, help="Of sds, perturbation, uniform, cv and fixed.")
-@click.option("--scenarios", callback=_listed, help="Of type1 to type3, text_multi, text_single and text_semi.")
+@click.option("--scenarios", callback=_listed, help="Scenarios, with commas, such as type1,type2.")
 @click.option("--repeats", type=int, help="Random splits of each task.")
+@click.option(
+    "--skip-unavailable/--no-skip-unavailable", default=None, help="Go on without datasets that cannot be fetched."
+)
+@alpha_option
 @jobs_option
 @click.option("--dry-run", is_flag=True, help="Show the units and their estimated cost, and stop.")
 @click.option("--force", is_flag=True, help="Compute again even the units that are stored.")
 def run(study: str, jobs: int | None, dry_run: bool, force: bool, **overrides: Any) -> None:
-    """Run or resume a study: a preset (demo, nightly, marques2023, park2022) or a TOML file."""
-    from occ.study.spec import load_spec
-
-    spec = load_spec(study, **overrides)
-
+    """Run or resume a study: a preset (such as demo, adbench, marques2023 or park2022) or a TOML file."""
     from occ.cli import display
-    from occ.study.plan import plan_units
-    from occ.study.results import leaderboard, study_results
+    from occ.report.study import paper_path
+    from occ.study.plan import check_detector, plan_units
+    from occ.study.results import require_a_result, study_results
+    from occ.study.spec import load_spec
     from occ.workflows.publishing import publish
 
+    spec = load_spec(study, check_detector, **overrides)
     if dry_run:
-        return display.print_plan(plan_units(spec), jobs)
+        return display.print_plan(plan_units(spec, display.messages.print), jobs)
     planned = compute_study(spec, jobs, force)
     table = study_results(planned, display.reading_progress)
     path, synced = publish(planned, table, progress=_logging_progress)
     tell_sync(synced)
-    display.print_leaderboard(leaderboard(table))
-    click.echo(f"Report: {path}")
+    require_a_result(planned, table)
+    display.print_leaderboard(table)
+    click.echo(f"LaTeX: {paper_path(planned)}\nReport: {path}")
 
 
 def _stored_results(name: str) -> tuple["Study", Any]:
@@ -85,7 +91,7 @@ def _stored_results(name: str) -> tuple["Study", Any]:
         f"{name} has an earlier plan: {plan.reference} ({plan.outline})."
         for plan in ([] if "@" in name else study.earlier_plans())
     ]
-    for note in filter(None, [stale_note(table), *others]):
+    for note in filter(None, [*study.notes, stale_note(table), *others]):
         click.echo(note, err=True)
     return study, table
 
@@ -101,11 +107,14 @@ def results(name: str) -> None:
 
 @click.command()
 @click.argument("name")
-def report(name: str) -> None:
+@alpha_option
+def report(name: str, alpha: float | None) -> None:
     """Build a study's HTML report, bring MLflow up to date, and print the report's path."""
     from occ.workflows.publishing import publish
 
-    path, synced = publish(*_stored_results(name), afresh=True, progress=_logging_progress)
+    study, table = _stored_results(name)
+    study = replace(study, spec=study.spec.model_copy(update={"alpha": alpha or study.spec.alpha}))
+    path, synced = publish(study, table, afresh=True, progress=_logging_progress)
     tell_sync(synced)
     click.echo(path)
 

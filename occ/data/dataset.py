@@ -58,7 +58,9 @@ class Dataset:
         return total.hexdigest()[:32]
 
     def without_copies(self) -> Self:
-        """As in Marques et al. 2023: a copy of a training row must not be a test row."""
+        """As in Marques et al. 2023: a copy of a training row must not be a test row. A corpus keeps its own."""
+        if self.is_text:
+            return self
         first = np.sort(np.unique(np.c_[self.rows, self.labels], axis=0, return_index=True)[1])
         return replace(self, rows=self.rows[first], labels=self.labels[first])
 

@@ -18,6 +18,7 @@ from occ.data.text import learn_counts
 from occ.errors import OccError, listed, unknown_name
 from occ.files import checked_name
 
+_UCI = re.compile("(?i)uci:(.*)")
 _OUTLIER_FLAGS = ("outlier", "isoutlier", "anomaly", "isanomaly")
 _LABEL_NAMES = (("class", "label", "labels", "target", "y", *_OUTLIER_FLAGS), ("category", "topic"))
 
@@ -100,6 +101,12 @@ def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> t
     return list(map(" ".join, zip(*map(table.texts, texts), strict=True))), notes
 
 
+def default_name(source: Path | str) -> str:
+    uci = _UCI.fullmatch(str(source))
+    stem = f"uci-{uci[1]}" if uci else re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|arff)$", "", Path(source).resolve().stem)
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-._")[:80] or stem
+
+
 def add_dataset(
     source: Path | str,
     name: str | None = None,
@@ -112,9 +119,7 @@ def add_dataset(
     replace_existing: bool = False,
 ) -> tuple[Dataset, list[str]]:
     """Reads a file, a folder or "uci:ID", and stores it. Returns the dataset and notes on what was done."""
-    uci = re.fullmatch("(?i)uci:(.*)", str(source))
-    stem = f"uci-{uci[1]}" if uci else re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|arff)$", "", Path(source).resolve().stem)
-    name = checked_name("dataset", name or re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-._")[:80] or stem)
+    uci, name = _UCI.fullmatch(str(source)), checked_name("dataset", name or default_name(source))
     found = read_uci(uci[1]) if uci else read_source(Path(source), options or ReadOptions())
     table = found.table
     chosen = table.require(label or found.label or _guess_label(table))
@@ -131,6 +136,9 @@ def add_dataset(
     content, more = _dataset_rows(features.take(np.flatnonzero(labels >= 0)), asked, text)
     rows, texts = (learn_counts(content)[0], tuple(content)) if isinstance(content, list) else (content, ())
     stored = save_user_dataset(Dataset(name, rows, labels[labels >= 0], classes, normal, texts=texts), replace_existing)
-    if copies := rows.shape[0] - stored.rows.shape[0]:
-        more.append(f"Left out {copies:,} repeated rows, so that no test row is also a training row.")
+    if copies := rows.shape[0] - stored.without_copies().rows.shape[0]:
+        more.append(
+            f"Studies leave out {copies:,} repeated rows, so that no test row is also a training row, "
+            "unless their spec has keep_duplicates = true."
+        )
     return stored, notes + more

@@ -1,6 +1,6 @@
-"""Every dataset by name: catalogued, bundled with scikit-learn, or added by the user."""
+"""Every dataset by name: catalogued, bundled with scikit-learn, generated, or added by the user."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from occ.data.catalogue import BUNDLED, Entry, catalogue, fetch
 from occ.data.dataset import Dataset
-from occ.errors import OccError, unknown_name
+from occ.data.generated import RECIPES, generated
+from occ.errors import OccError, Unavailable, listed, unknown_name
 from occ.files import checked_name, home
 
-COLLECTIONS = ("real", "synthetic", "text", "raw-text", "adbench", "bundled", "user")
-PREPARATION = 2  # raise it when a recipe changes, so that prepared files are made again
+COLLECTIONS = ("real", "synthetic", "text", "raw-text", "adbench", "bundled", "generated", "user")
+PREPARATION = 3  # raise it when a recipe changes, so that prepared files are made again
 
 
 def _user_path(name: str) -> Path:
@@ -26,19 +27,22 @@ def _prepared_path(name: str) -> Path:
 def collections() -> dict[str, str]:
     """Each dataset's collection."""
     names = {name: entries[0].collection for name, entries in catalogue().items()} | dict.fromkeys(BUNDLED, "bundled")
+    names |= dict.fromkeys(RECIPES, "generated")
     return names | {path.stem: "user" for path in sorted(home("datasets", "user").glob("*.npz"))}
 
 
 def expand_names(names: Iterable[str]) -> list[str]:
     """Dataset names from names of datasets, collections, and the source `delft`."""
     known = collections()
-    expanded = []
+    expanded, unknown = [], []
     for name in names:
         members = [name] if name in known else [other for other, collection in known.items() if name == collection]
         members = members or [other for other, entries in catalogue().items() if entries[0].source == name]
         if not members and name not in COLLECTIONS:
-            raise unknown_name("dataset", name, [*known, *COLLECTIONS])
+            unknown.append(str(unknown_name("dataset", name, [*known, *COLLECTIONS])))
         expanded += members
+    if unknown:
+        raise OccError("\n".join(unknown))
     return list(dict.fromkeys(expanded))
 
 
@@ -46,8 +50,8 @@ def describe_datasets() -> list[dict[str, object]]:
     """A line for each dataset. Nothing is fetched, so catalogued shapes are those of the files."""
     lines = []
     for name, collection in collections().items():
-        if collection == "user":
-            dataset = Dataset.load(_user_path(name))
+        if collection in ("user", "generated"):
+            dataset = load_dataset(name)
             shape, ready = (*dataset.rows.shape, len(dataset.classes)), True
         elif collection == "bundled":
             shape, ready = BUNDLED[name][1:], True
@@ -61,12 +65,14 @@ def describe_datasets() -> list[dict[str, object]]:
 
 
 def load_dataset(name: str) -> Dataset:
-    """Fetches and prepares the dataset on first use."""
+    """Fetches and prepares the dataset on first use. Repeated rows are kept."""
     collection = collections().get(name)
     if collection is None:
         raise unknown_name("dataset", name, collections())
     if collection == "user":
         return Dataset.load(_user_path(name))
+    if collection == "generated":
+        return generated(name)
     path = _prepared_path(name)
     if path.exists():
         try:
@@ -78,20 +84,52 @@ def load_dataset(name: str) -> Dataset:
     return dataset
 
 
-def user_digests(names: Iterable[str]) -> dict[str, str]:
-    """Of those that the user added, which alone can be replaced."""
+def load_each(names: Iterable[str], on_unfetched: Callable[[str, OccError], None]) -> Iterable[Dataset]:
+    """Goes on past a catalogued dataset that cannot be fetched, unless `on_unfetched` raises."""
+    for name in names:
+        try:
+            dataset = load_dataset(name)
+        except OccError as error:
+            if name not in catalogue():
+                raise
+            on_unfetched(name, error)
+        else:
+            yield dataset
+
+
+def fetch_all(names: Iterable[str], on_dataset: Callable[[Dataset], None]) -> None:
+    """Fetches all that it can, and only then fails on the rest."""
+    errors: dict[str, OccError] = {}
+    for dataset in load_each(expand_names(names), errors.__setitem__):
+        on_dataset(dataset)
+    if errors:
+        first, *others = errors
+        kind = Unavailable if any(isinstance(error, Unavailable) for error in errors.values()) else OccError
+        raise kind(f"{errors[first]}{f' Nor could these be fetched: {listed(others, 50)}.' if others else ''}")
+
+
+def dataset_with_digest(name: str, expected: str) -> Dataset | None:
+    """The dataset with or without its repeated rows, whichever has that digest. None if it has been replaced."""
+    dataset = load_dataset(name)
+    if dataset.digest != expected:
+        dataset = dataset.without_copies()
+    return dataset if dataset.digest == expected else None
+
+
+def replaced_datasets(digests: Iterable[tuple[str, str]]) -> list[str]:
+    """Of these names and digests. Only what the user added can be replaced."""
     known = collections()
-    return {name: Dataset.load(_user_path(name)).digest for name in names if known.get(name) == "user"}
+    return [name for name, digest in digests if known.get(name) == "user" and not dataset_with_digest(name, digest)]
 
 
 def save_user_dataset(dataset: Dataset, replace_existing: bool = False) -> Dataset:
-    """Stores it under its name, a table without its repeated rows, and returns what was stored."""
+    """Stores it under its name, and returns what was stored."""
     path, taken = _user_path(dataset.name), collections().get(dataset.name)
     if taken not in (None, "user") or (not taken and dataset.name in (*COLLECTIONS, "delft")):
         raise OccError(f"{dataset.name!r} already names a built-in dataset or collection. Choose another name.")
     if taken and not replace_existing:
         raise OccError(f"A dataset named {dataset.name!r} exists. Choose another name, or pass --replace.")
-    stored = replace(dataset if dataset.is_text else dataset.without_copies(), collection="user", source=dataset.name)
+    stored = replace(dataset, collection="user", source=dataset.name)
     stored.save(path)
     return stored
 
@@ -101,7 +139,7 @@ def _bundled(name: str) -> Dataset:
 
     bunch = getattr(sklearn.datasets, BUNDLED[name][0])()
     classes = tuple(map(str, bunch.target_names))
-    return Dataset(name, bunch.data.astype(float), bunch.target, classes, None, "bundled", name).without_copies()
+    return Dataset(name, bunch.data.astype(float), bunch.target, classes, None, "bundled", name)
 
 
 def _catalogued(entries: list[Entry]) -> Dataset:

@@ -5,6 +5,8 @@ import importlib
 import inspect
 import io
 import pkgutil
+import traceback
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -39,20 +41,39 @@ def pyod_class(name: str) -> type:
 def imported_class(path: str) -> type:
     try:
         return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise OccError(f"Cannot import {path!r}: {error}. Write it as package.module:Class.") from error
+    except Exception as error:  # importing runs the user's code
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        if frames or isinstance(error, SyntaxError):
+            place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+            raise OccError(f"Cannot import {path!r}: {type(error).__name__}: {error}{place}. Correct it.") from error
+        advice = "Write it as module:Class, for a class in module.py beside the spec, or in an installed module."
+        raise OccError(f"Cannot import {path!r}: {error}. {advice}") from error
+
+
+def depends_on_batch(score: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, company: int = 30) -> bool:
+    """Whether a few rows like the training `rows` score differently in ordinary and in outlying company."""
+    rng, scale = np.random.default_rng(0), rows.std(axis=0)
+
+    def near(count: int, shift: float) -> np.ndarray:
+        return rows[rng.integers(len(rows), size=count)] + scale * rng.normal(shift, 0.3, (count, len(scale)))
+
+    probe = np.r_[near(PROBE_ROWS // 2, 0.0), near(PROBE_ROWS // 2, 3.0)]
+    first, second = (score(np.r_[probe, near(company, shift)])[:PROBE_ROWS] for shift in (0.0, 3.0))
+    return not np.allclose(first, second, rtol=1e-4, atol=1e-5 * np.nanmax(np.abs(first)), equal_nan=True)
 
 
 class External(Detector):
     """Wraps `estimator`, whose settings are reached as `estimator__NAME` or by their own names.
 
-    Fitting probes whether a row's score depends on its batch, and refuses such a method. Training rows
-    are scored as the estimator itself recorded them, where it did so.
+    Fitting probes whether a row's score depends on its batch. Such a method is refused, unless `allow_batch` is
+    set, as studies do: then `scores_batch_` marks it. Training rows are scored as the estimator itself recorded
+    them, where it did so.
     """
 
-    def __init__(self, estimator: Any = None, rejection: float = 0.05) -> None:
+    def __init__(self, estimator: Any = None, rejection: float = 0.05, allow_batch: bool = False) -> None:
         self.estimator = estimator
         self.rejection = rejection
+        self.allow_batch = allow_batch
 
     def set_params(self, **settings: Any) -> "External":
         inner = self.estimator.get_params(deep=False)
@@ -72,19 +93,12 @@ class External(Detector):
             self.estimator_.fit(rows)
         if not any(hasattr(self.estimator_, method) for method in ("score_samples", "decision_function")):
             raise OccError(f"{name} cannot score new rows: it has no score_samples or decision_function.")
-        rng = np.random.default_rng(0)
-        scale = rows.std(axis=0)
-
-        def near(count: int, shift: float) -> np.ndarray:
-            return rows[rng.integers(len(rows), size=count)] + scale * rng.normal(shift, 0.3, (count, len(scale)))
-
-        probe = np.r_[near(PROBE_ROWS // 2, 0.0), near(PROBE_ROWS // 2, 3.0)]
         company = max(30, getattr(self.estimator_, "n_neighbors", 0) or 0)
-        first, second = (self._raw(np.r_[probe, near(company, shift)])[:PROBE_ROWS] for shift in (0.0, 3.0))
-        if not np.allclose(first, second, rtol=1e-4, atol=1e-5 * np.nanmax(np.abs(first)), equal_nan=True):
+        self.scores_batch_ = depends_on_batch(self._raw, rows, company)
+        if self.scores_batch_ and not self.allow_batch:
             raise NotApplicable(
                 f"{name} scores a row against the rest of its batch, so it is not a one-class method. "
-                "Use a built-in detector, or another of PyOD's."
+                "Only a study can run it. Use a built-in detector, or another of PyOD's."
             )
 
     def _raw(self, rows: np.ndarray) -> np.ndarray:
@@ -98,6 +112,8 @@ class External(Detector):
             scores = np.asarray(self.estimator_.decision_scores_, dtype=float)
         elif queries.own is not None and hasattr(self.estimator_, "negative_outlier_factor_"):
             scores = -self.estimator_.negative_outlier_factor_
+        elif self.scores_batch_:  # in blocks, the order of the rows would decide their scores
+            scores = self._raw(as_dense(queries.rows))
         else:
             scores = np.concatenate([self._raw(as_dense(rows)) for _, rows in queries.dense_blocks()])
         if not np.isfinite(scores).all():

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from occ.study.standings import BATCH_MARK, BATCH_NOTE
+
 Format: TypeAlias = Callable[[Any], str]
 SCORE: Format = "{:.3f}".format
 WHOLE: Format = "{:,.0f}".format
@@ -30,11 +32,12 @@ class Cell(NamedTuple):
     text: str
     style: str
     hint: str
+    spread: str = ""
 
 
 @dataclass(frozen=True)
 class TableBlock:
-    """`styles` (CSS classes), `marks` and `hints` cover any of the cells of `values`, by label.
+    """`styles` (CSS classes), `marks`, `hints` and `spreads` cover any of the cells of `values`, by label.
 
     A mark follows the value, or stands in for one that is absent. A hint shows when the pointer rests on the cell.
     """
@@ -49,10 +52,19 @@ class TableBlock:
     hints: pd.DataFrame | None = None
     note: str = ""
     folded: bool = False
+    spreads: pd.DataFrame | None = None
+    footer: int = 0  # the number of last rows that sum up the others
+    row_formats: Mapping[str, Format] = field(default_factory=dict)
 
     @cached_property
     def header(self) -> list[str]:
         return [str(self.values.index.name or ""), *map(str, self.values.columns)]
+
+    @cached_property
+    def notes(self) -> str:
+        """The note, and what a mark in a name means."""
+        is_marked = any(BATCH_MARK in str(name) for name in (*self.header, *self.values.index))
+        return f"{self.note} {BATCH_NOTE * is_marked}".strip()
 
     @cached_property
     def holds_words(self) -> list[bool]:
@@ -61,9 +73,12 @@ class TableBlock:
     @cached_property
     def rows(self) -> list[tuple[str, list[Cell]]]:
         formats = [self.column_formats.get(name, self.format) for name in self.values.columns]
-        layers = [self.values.to_numpy(object), *map(self._layer, (self.styles, self.marks, self.hints))]
+        layers = [self.values.to_numpy(object), *map(self._layer, (self.styles, self.marks, self.hints, self.spreads))]
         return [
-            (str(label), [_cell(*parts) for parts in zip(formats, *row, strict=True)])
+            (
+                str(label),
+                [_cell(self.row_formats.get(label, own), *parts) for own, *parts in zip(formats, *row, strict=True)],
+            )
             for label, *row in zip(self.values.index, *layers, strict=True)
         ]
 
@@ -74,12 +89,12 @@ class TableBlock:
         return np.where(pd.isna(layer), "", layer)
 
 
-def _cell(format: Format, value: Any, style: str, mark: str, hint: str) -> Cell:
+def _cell(format: Format, value: Any, style: str, mark: str, hint: str, spread: Any) -> Cell:
     if isinstance(value, str):
         return Cell(value + mark, f"words {style}".strip(), hint)
     if pd.isna(value):
         return Cell(mark, "gap" if mark else "", hint)
-    return Cell(format(value) + mark, style, hint)
+    return Cell(format(value) + mark, style, hint, "" if spread == "" else format(spread))
 
 
 @dataclass(frozen=True)

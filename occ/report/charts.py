@@ -1,7 +1,7 @@
-"""Three small charts: labelled points, lines, and dots in rows."""
+"""Small charts: labelled points, lines, losses along a grid, and dots in rows."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -92,6 +92,34 @@ def line_chart(values: pd.DataFrame, labels: tuple[str, str], spell: Callable[[i
         level = max(lowest, min(axes.transData.transform((0, ends[name]))[1], level - LINE))
         chart.write(axes.bbox.x1 + 10, level, shortened(name), color=colour)
     return chart.svg(f"{labels[1]} against {labels[0]}")
+
+
+@house_style()
+def grid_chart(
+    losses: pd.DataFrame, areas: pd.Series, chosen: Mapping[str, int], label: str, ticks: Sequence[str]
+) -> str:
+    """Each criterion's loss above the test ROC AUC, with a row for each of the `ticks`. A ring marks each choice."""
+    chart, places, panel = Chart(2 * 150 + BOTTOM, 0), np.arange(len(ticks)), 122
+    below = _axes(chart, 52, 24, chart.bbox.height - BOTTOM - panel, places, label)
+    above = chart.add_axes(
+        below.get_position().translated(0, 150 / chart.bbox.height).bounds, frameon=False, axisbelow=True
+    )
+    above.tick_params(bottom=False, left=False, labelbottom=False, length=0, pad=7, gridOn=True, grid_color="#e1e5ea")
+    shown = places[:: int(np.ceil(len(ticks) * (max(map(text_width, ticks)) + 16) / below.bbox.width))]
+    for axes, values, title in ((above, losses, "mean loss"), (below, areas, "mean test ROC AUC")):
+        axes.set(xlim=_limits(places), ylim=_limits(values), xticks=shown, xticklabels=[ticks[at] for at in shown])
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        chart.write(4, axes.bbox.y1 + 14, title)
+    below.plot(places, areas, color=INK)
+    right = chart.bbox.width - 24
+    for size, (name, colour) in enumerate(reversed(list(zip(losses, COLOURS, strict=False)))):
+        above.plot(places, losses[name], color=colour)
+        for axes, values in ((above, losses[name]), (below, areas)):  # rings of four sizes can share a place
+            ring = {"s": (8 + 4 * size) ** 2, "facecolors": "none", "edgecolors": colour, "clip_on": False}
+            axes.scatter(chosen[name], values.iloc[chosen[name]], linewidths=1.5, **ring)
+        chart.write(right, above.bbox.y1 + 14, name, "right", colour, bold=True)
+        right -= text_width(name, bold=True) + 16
+    return chart.svg(f"Loss and test ROC AUC against {label}")
 
 
 @house_style()

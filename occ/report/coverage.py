@@ -3,13 +3,13 @@
 import pandas as pd
 
 from occ.report.blocks import WHOLE, Block, TableBlock, Text
-from occ.report.scenario_results import GAPS, GRAVITY
 from occ.report.wording import counted, listed
 from occ.study.results import stale_note
+from occ.study.standings import GAPS, GRAVITY
 
 MOST_REASONS = 200
 LONGEST_REASON = 400
-UNDEFINED = "The test rows hold only one class, so ROC AUC and adjusted precision are undefined."
+UNDEFINED = "The test rows hold only one class, so ROC AUC and the other measures of ranking are undefined."
 
 
 def _statuses(results: pd.DataFrame) -> pd.Series:

@@ -48,7 +48,7 @@ def _cached(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, float]:
     from occ.study import plan
 
     facts = [unit[name] for name in ("dataset", "dataset_hash", "scenario", "task")]
-    path = home("distances") / f"{digest(REVISION, plan.REVISION, spec.seed, facts)}.json"
+    path = home("distances") / f"{digest(REVISION, plan.REVISION, spec.seed, facts, spec.changed_rules)}.json"
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):

@@ -1,6 +1,7 @@
 """Tables as CSV and LaTeX, and figures as SVG files."""
 
 import re
+import unicodedata
 
 import pyarrow as pa
 
@@ -17,29 +18,38 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "†": r"\dag{}",
+        '"': r"\texttt{\char34}",
     }
 )
+_SAFE_ACCENTS = re.compile("[A-Za-z][\u0300-\u0303\u0308\u030a\u0327]?")
+
+
+def _printable(letter: re.Match[str]) -> str:
+    """pdfLaTeX stops at a character that its fonts lack, so that gives way to its number."""
+    is_known = letter[0] < "\xff" and _SAFE_ACCENTS.fullmatch(unicodedata.normalize("NFD", letter[0]))
+    return letter[0] if is_known else f"(U+{ord(letter[0]):04X})"
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_LATEX)
+    return re.sub(r"[^\x00-\x7f]", _printable, re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_LATEX))
 
 
 def _latex_cell(cell: Cell) -> str:
     text = latex_text(cell.text)
     if "words" not in cell.style and text.startswith("-"):
         text = "$-$" + text[1:]
-    return rf"\textbf{{{text}}}" if "strong" in cell.style else text
+    text = rf"\textbf{{{text}}}" if "strong" in cell.style else text
+    return rf"{text}\,{{\scriptsize$\pm${cell.spread}}}" if cell.spread else text
 
 
-def as_latex(table: TableBlock) -> str:
-    """The cells as shown, in a table that needs the booktabs package."""
+def as_latex(table: TableBlock, fitted: bool = False) -> str:
+    """The cells as shown, in a table that needs booktabs. One that is `fitted` to the line needs graphicx too."""
     alignment = "l" + "".join("l" if words else "r" for words in table.holds_words)
     body = [" & ".join([latex_text(label), *map(_latex_cell, cells)]) + r" \\" for label, cells in table.rows]
+    if table.footer:
+        body.insert(-table.footer, r"\midrule")
     lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{latex_text(f'{table.caption}. {table.note}'.strip())}}}",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(map(latex_text, table.header)) + r" \\",
@@ -47,17 +57,25 @@ def as_latex(table: TableBlock) -> str:
         *body,
         r"\bottomrule",
         r"\end{tabular}",
-        r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    if fitted:
+        lines = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *lines[:-1], lines[-1] + "}"]
+    caption = rf"\caption{{{latex_text(f'{table.caption}. {table.notes}'.strip())}}}"
+    return "\n".join([r"\begin{table}", r"\centering", caption, *lines, r"\end{table}"]) + "\n"
 
 
 def as_csv(table: TableBlock) -> bytes:
-    """The values to six decimals or significant digits. A cell without one is empty."""
-    columns = [[str(label) for label in table.values.index]]
-    for column in table.values.to_numpy(object).T:
+    """The values to six decimals or significant digits. A cell without one is empty. Spreads follow, as "NAME sd"."""
+    values = table.values
+    if table.spreads is not None:
+        values = values.join(table.spreads.reindex_like(values).add_suffix(" sd"))
+    columns = [[str(label) for label in values.index]]
+    for column in values.to_numpy(object).T:
         columns.append([value if isinstance(value, str) else _number(value) for value in column])
-    named = {name: pa.array(column, pa.string()) for name, column in zip(["", *table.header[1:]], columns, strict=True)}
+    named = {
+        name: pa.array(column, pa.string())
+        for name, column in zip(["", *map(str, values.columns)], columns, strict=True)
+    }
     # The first heading is written apart, since a user's name can repeat it.
     return csv_bytes({"": pa.array(table.header[:1])}, header=False).rstrip() + csv_bytes(named, header=True)
 

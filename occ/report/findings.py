@@ -1,14 +1,17 @@
 """The comparisons behind a report. Words, tables and diagrams all read them, and so cannot disagree."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
-from occ.report.scenario_results import CRITERIA, METHOD, ScenarioResults, by_source, single_detectors
-from occ.stats import PairTest, Ranking, rank_methods, wilcoxon
+from occ.metrics import MEASURES
+from occ.report.scenario_results import CRITERIA, ScenarioResults, by_source, single_detectors
+from occ.stats import ALPHA, PairTest, Ranking, rank_methods, wilcoxon
 from occ.study.results import ENSEMBLES
 from occ.study.spec import StudySpec
+from occ.study.standings import BATCH_MARK, METHOD, common_cells, is_lacking
 
 ALL_PAIRS = "all pairs"
 AVERAGE_MEMBER = "the average member"
@@ -22,19 +25,26 @@ class Comparison:
     cells: pd.DataFrame  # those that `scores` averages
     left_out: list[str]
     tasks_left_out: int
+    lacking: Sequence[str] = ()  # the methods compared that lack some results
+    alpha: float = ALPHA
 
     @cached_property
     def ranking(self) -> Ranking:
-        return rank_methods(self.scores)
+        return rank_methods(self.scores, self.alpha)
+
+    @cached_property
+    def holm(self) -> Ranking:
+        return rank_methods(self.scores, self.alpha, "holm")
 
     @cached_property
     def duel(self) -> PairTest:
         """The first in rank against the second: the test where there are only two."""
         first, second = self.ranking.mean_ranks.index[:2]
-        return wilcoxon(self.scores[first], self.scores[second])
+        return wilcoxon(self.scores[first], self.scores[second], self.alpha)
 
     @property
     def leaders(self) -> list[str]:
+        """Of several, the one with the highest mean comes first."""
         if self.scores.shape[1] == 2 and self.duel.significant:
             return [self.ranking.mean_ranks.index[int(self.duel.signed_rank_sum < 0)]]
         return self.ranking.leaders
@@ -49,25 +59,17 @@ def method_scores(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> 
     return scores.set_axis(method_names(scores.columns.to_frame(), as_pairs).tolist(), axis=1)
 
 
-def compare(cells: pd.DataFrame, measure: str, as_pairs: bool = False) -> Comparison | None:
-    """None where nothing has a result.
-
-    A method that failed on the hard tasks must not gain by it, so such tasks are left out for all. Where that would
-    cost over half of the tasks with results, the methods with the fewest results are left out instead.
-    """
-    names = method_names(cells, as_pairs)
-    has_value = cells[measure].notna()
-    if not has_value.any():
+def compare(cells: pd.DataFrame, measure: str, as_pairs: bool = False, alpha: float = ALPHA) -> Comparison | None:
+    """On the common tasks. None where nothing has a result."""
+    if cells[measure].isna().all():
         return None
-    present = has_value.set_axis([cells["task_number"], names]).unstack(fill_value=False)
-    started = present[present.any(axis=1)]
-    kept = started.sum().sort_values(ascending=False, kind="stable").index.tolist()
-    while len(kept) > 1 and 2 * started[kept].all(axis=1).sum() < len(started):
-        kept.pop()
-    shared = started.index[started[kept].all(axis=1)]
-    used = cells[names.isin(kept) & cells["task_number"].isin(shared)]
-    left_out = sorted(set(present.columns) - set(kept))
-    return Comparison(method_scores(used, measure, as_pairs), used, left_out, len(present) - len(shared))
+    names, used = method_names(cells, as_pairs), common_cells(cells, measure)
+    scores, tasks_left_out = (
+        method_scores(used, measure, as_pairs),
+        cells["task_number"].nunique() - used["task_number"].nunique(),
+    )
+    lacking = sorted(set(names[is_lacking(cells, measure)]) & set(scores))
+    return Comparison(scores, used, sorted(set(names) - set(scores)), tasks_left_out, lacking, alpha)
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,10 @@ class CriteriaFindings:
     against_cv: dict[str, PairTest]
 
 
-def _criteria_findings(cells: pd.DataFrame, measure: str) -> CriteriaFindings | None:
+def _criteria_findings(cells: pd.DataFrame, measure: str, alpha: float) -> CriteriaFindings | None:
     tuned = single_detectors(cells[cells["criterion"] != "fixed"])
     tuned = tuned[tuned.groupby("detector")["criterion"].transform("nunique") > 1]
-    pairs = compare(tuned, measure, as_pairs=True)
+    pairs = compare(tuned, measure, True, alpha)
     if pairs is None:
         return None
     scores = by_source(pairs.cells, measure)
@@ -92,8 +94,8 @@ def _criteria_findings(cells: pd.DataFrame, measure: str) -> CriteriaFindings | 
         return None
     means = pd.DataFrame({criterion: scores[criterion][by_detector.index].mean(axis=1) for criterion in criteria})
     free = [criterion for criterion in criteria if criterion != "cv"]
-    against_cv = {criterion: wilcoxon(means[criterion], means["cv"]) for criterion in free if "cv" in criteria}
-    label_free = Comparison(means[free], pairs.cells, pairs.left_out, pairs.tasks_left_out)
+    against_cv = {criterion: wilcoxon(means[criterion], means["cv"], alpha) for criterion in free if "cv" in criteria}
+    label_free = replace(pairs, scores=means[free])
     return CriteriaFindings(by_detector[criteria], label_free, against_cv)
 
 
@@ -104,21 +106,21 @@ class EnsembleFindings:
     contrasts: dict[tuple[str, str], PairTest]
 
 
-def _ensemble_findings(cells: pd.DataFrame, measure: str) -> EnsembleFindings | None:
+def _ensemble_findings(cells: pd.DataFrame, measure: str, alpha: float) -> EnsembleFindings | None:
     if cells.loc[cells["detector"].isin(ENSEMBLES), measure].isna().all():
         return None
-    comparison = compare(cells, measure)
+    comparison = compare(cells, measure, alpha=alpha)
     assert comparison is not None
     scores = comparison.scores
     ensembles = [name for name in reversed(ENSEMBLES) if name in scores]
     members = scores.drop(columns=ensembles)
     if not ensembles or members.empty:
         return None
-    best = str(members.mean().idxmax())
+    best = replace(comparison, scores=members).leaders[0]
     rivals = {best: members[best], AVERAGE_MEMBER: members.mean(axis=1)}
-    contrasts = {(name, rival): wilcoxon(scores[name], rivals[rival]) for name in ensembles for rival in rivals}
+    contrasts = {(name, rival): wilcoxon(scores[name], rivals[rival], alpha) for name in ensembles for rival in rivals}
     if len(ensembles) == 2:
-        contrasts[ensembles[0], ensembles[1]] = wilcoxon(scores[ensembles[0]], scores[ensembles[1]])
+        contrasts[ensembles[0], ensembles[1]] = wilcoxon(scores[ensembles[0]], scores[ensembles[1]], alpha)
     return EnsembleFindings(comparison, best, contrasts)
 
 
@@ -147,7 +149,7 @@ class Findings:
 
     def cells(self, criterion: str) -> pd.DataFrame:
         """Ensembles included, where the measure applies to them."""
-        cells = single_detectors(self.scenario.cells) if self.measure == "mcc" else self.scenario.cells
+        cells = single_detectors(self.scenario.cells) if MEASURES[self.measure].needs_threshold else self.scenario.cells
         return cells if criterion == ALL_PAIRS else cells[cells["criterion"] == criterion]
 
     def file_name(self, *parts: str) -> str:
@@ -158,11 +160,11 @@ def findings_of(spec: StudySpec, scenario: ScenarioResults, measure: str) -> Fin
     singles = single_detectors(scenario.cells)
     detectors = {}
     if len(singles[METHOD].drop_duplicates()) < singles["detector"].nunique() * len(scenario.criteria):
-        detectors[ALL_PAIRS] = compare(singles, measure, as_pairs=True)
+        detectors[ALL_PAIRS] = compare(singles, measure, True, spec.alpha)
     members = [*ENSEMBLES, *(entry.name for entry in spec.detectors if entry.in_ensembles)]
-    fused, ensembles = scenario.cells[scenario.cells["detector"].isin(members)], {}
+    fused, ensembles = scenario.cells[scenario.cells["detector"].str.removesuffix(BATCH_MARK).isin(members)], {}
     for criterion in scenario.criteria:
-        detectors[criterion] = compare(singles[singles["criterion"] == criterion], measure)
-        if found := _ensemble_findings(fused[fused["criterion"] == criterion], measure):
+        detectors[criterion] = compare(singles[singles["criterion"] == criterion], measure, alpha=spec.alpha)
+        if found := _ensemble_findings(fused[fused["criterion"] == criterion], measure, spec.alpha):
             ensembles[criterion] = found
-    return Findings(scenario, measure, detectors, _criteria_findings(scenario.cells, measure), ensembles)
+    return Findings(scenario, measure, detectors, _criteria_findings(scenario.cells, measure, spec.alpha), ensembles)

@@ -5,29 +5,56 @@ from typing import Any
 
 import pandas as pd
 
+from occ.metrics import MEASURES
 from occ.report.answers import answers, is_untuned_text, leader_table
 from occ.report.blocks import Block, Tabs, Text, exhibits
 from occ.report.coverage import coverage_blocks, status_line
 from occ.report.exports import exported_files
 from occ.report.findings import Findings, findings_of
+from occ.report.grids import grid_sections
+from occ.report.paper import paper_files
 from occ.report.published import CITATIONS
 from occ.report.scenario import measure_page
-from occ.report.scenario_results import ScenarioResults, single_detectors, split_by_scenario, task_cells
+from occ.report.scenario_results import SUBSETS, ScenarioResults, single_detectors, split_by_scenario
 from occ.report.text import text_sections
-from occ.report.trend import trend_blocks
-from occ.report.wording import LEVEL, MEASURE_NAMES, counted, tuning
+from occ.report.trend import latest_night, trend_blocks
+from occ.report.wording import MEASURE_NAMES, TIE, counted, level, tuning
+from occ.study.scenarios import shares_of
 from occ.study.spec import StudySpec
-from occ.study.store import MEASURES, Study
+from occ.study.standings import BATCH_NOTE, task_cells, with_batch_marks
+from occ.study.store import Study
 from occ.study.winner import entries_of, leader, outside_names
 
 
-def _scenario_page(spec: StudySpec, scenario: ScenarioResults, by_roc_auc: Findings) -> list[Block]:
+def _protocol(spec: StudySpec, scenario: ScenarioResults) -> str:
+    """How the rows were split, as a paper would state it."""
+    test_share, outlier_share = shares_of(scenario.results["scenario"].iloc[0], spec)
+    normal = "all normal rows" if test_share is None else f"{level(test_share)} of the normal rows"
+    parts = [f"Each split scores {normal} and {level(outlier_share)} of the outliers."]
+    caps = {"normal rows": spec.max_normal_rows, "outliers": spec.max_outliers}
+    if capped := " and ".join(f"{most:,} {kind}" for kind, most in caps.items() if most):
+        parts.append(f"Those are shares of a random sample of at most {capped}.")
+    if spec.contamination:
+        share = (
+            "at the dataset's own rate"
+            if spec.contamination == "natural"
+            else f"to make up {level(spec.contamination)}"
+        )
+        parts.append(f"Outliers join the training rows, {share}, and those are not scored.")
+    if not scenario.is_text:
+        parts.append(f"Repeated rows are {'kept' if spec.keep_duplicates else 'dropped'}.")
+    return " ".join(parts)
+
+
+def _scenario_page(spec: StudySpec, by_measure: dict[str, Findings]) -> list[Block]:
+    scenario = by_measure["roc_auc"].scenario
     tasks, datasets = scenario.cells["task_number"].nunique(), scenario.cells["source"].nunique()
-    intro = Text(f"{scenario.description} This study has {counted(tasks, 'task')} on {counted(datasets, 'dataset')}.")
-    if scenario.cells[MEASURES].isna().all(axis=None):
+    size = f"This study has {counted(tasks, 'task')} on {counted(datasets, 'dataset')}."
+    intro = Text(f"{scenario.description} {_protocol(spec, scenario)} {size}")
+    if scenario.cells[list(MEASURES)].isna().all(axis=None):
         return [intro, Text("None of them has a result. The reasons are under Coverage.", "warning")]
-    found = [by_roc_auc, *(findings_of(spec, scenario, measure) for measure in MEASURES[1:])]
-    return [intro, Tabs("Measure", {MEASURE_NAMES[each.measure]: measure_page(spec, each) for each in found})]
+    panes = {MEASURE_NAMES[measure]: measure_page(spec, found) for measure, found in by_measure.items()}
+    return [intro, Tabs("Measure", panes), *grid_sections(scenario, with_curves=scenario.key not in SUBSETS)]
 
 
 def _facts(study: Study, scenarios: list[ScenarioResults]) -> list[str]:
@@ -46,7 +73,7 @@ def _shipping(study: Study, results: pd.DataFrame) -> tuple[str, str] | None:
     if (found := leader(study.spec, results)) is None:
         return None
     words = (
-        f"Over all detectors, ensembles and label-free criteria, {found[0]} {tuning(found[1])} has the best mean rank."
+        f"Of all methods that need no labels, ensembles included, {found[0]} {tuning(found[1])} has the best mean rank."
     )
     if outside := outside_names(entries_of(study.spec, *found)):
         return f"{words} It cannot go into a model file, since {outside[0]} is an outside class.", ""
@@ -54,39 +81,48 @@ def _shipping(study: Study, results: pd.DataFrame) -> tuple[str, str] | None:
 
 
 def compose(
-    study: Study, results: pd.DataFrame, nights: pd.DataFrame | None, distances: Mapping[str, Any]
+    study: Study, results: pd.DataFrame, nights: pd.DataFrame | None, distances: Mapping[str, Any], paper: str
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the template shows, and the exported files by name."""
-    spec, cells = study.spec, task_cells(results)
-    scenarios = split_by_scenario(spec, cells)
-    findings = [findings_of(spec, scenario, "roc_auc") for scenario in scenarios]
+    spec, marked = study.spec, with_batch_marks(results)
+    scenarios = split_by_scenario(spec, marked)
+    everything = [{measure: findings_of(spec, scenario, measure) for measure in MEASURES} for scenario in scenarios]
+    findings = [by_measure["roc_auc"] for by_measure in everything]
+    opening = next((by_measure for by_measure in everything if by_measure["roc_auc"].has_results), everything[0])
     pages = {}
-    for found in findings:
-        scenario = found.scenario
-        pages[scenario.title] = _scenario_page(spec, scenario, found)
+    for scenario, by_measure in zip(scenarios, everything, strict=True):
+        pages[scenario.title] = _scenario_page(spec, by_measure)
         if scenario.is_text:
+            cells = task_cells(marked[marked["scenario"] == scenario.key])
             pages[scenario.title] += text_sections(spec, scenario, cells, distances.get(scenario.key, {}))
-    basis, answered = answers(findings)
+    basis, answered = answers(findings, opening)
+    status = [status_line(results), *(Text(note, "warning") for note in study.notes)]
     overview = [leader_table(findings)] if answered and len(findings) > 1 and not is_untuned_text(findings) else []
     chapters: dict[str, list[Block]] = {}
     if nights is not None and len(nights):
         chapters["Nights"] = trend_blocks(nights)
+        status.insert(0, latest_night(nights))
     chapters["Results"] = [Tabs("Scenario", pages)]
     chapters["Coverage"] = coverage_blocks(results, study.name)
-    files: dict[str, bytes] = {}
+    first = opening["roc_auc"].scenario
+    method = [first.description, _protocol(spec, first), f"Repeats: {spec.repeats}.", *study.notes]
+    files = paper_files(paper, study.name, method, opening)
     for exhibit in exhibits([*overview, *(block for blocks in chapters.values() for block in blocks)]):
         files |= exported_files(exhibit)
     context = {
         "study": study,
         "facts": _facts(study, scenarios),
-        "status": status_line(results),
-        "basis": basis,
+        "status": status,
+        "basis": f"{basis} {BATCH_NOTE if results['scores_batch'].any() else ''}".strip(),
         "answers": answered,
         "overview": overview,
         "shipping": _shipping(study, results),
         "chapters": chapters,
-        "opening": next((found for found in findings if found.has_results), findings[0]),
+        "opening": opening["roc_auc"],
         "citations": CITATIONS.values(),
-        "level": LEVEL,
+        "level": level(spec.alpha),
+        "tie": TIE,
+        "measures": MEASURES.values(),
+        "paper": paper,
     }
     return context, files

@@ -37,6 +37,7 @@ def published_figures() -> pd.DataFrame:
 def _departures(spec: StudySpec, cells: pd.DataFrame, paper: StudySpec) -> list[str]:
     """How this study differs from the paper's preset, where that can move a figure."""
     departures = [f"at most {counted(spec.max_tasks, 'task')} a dataset"] if spec.max_tasks else []
+    departures += [f"{field} = {value}" for field, value in spec.changed_rules.items()]
     sources = pd.Series({name: entries[0].source for name, entries in catalogue().items()})
     for source, count in cells.groupby("source")["dataset"].nunique().items():
         if count < (total := (sources == source).sum()):

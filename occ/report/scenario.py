@@ -1,23 +1,26 @@
 """One scenario's pages: means, detectors, criteria, ensembles and cost, for each measure."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
+from occ.metrics import MEASURES
 from occ.report import wording
 from occ.report.blocks import SCORE, WHOLE, Block, Figure, Section, TableBlock, Tabs, Text, shaded, styled
 from occ.report.charts import point_chart
-from occ.report.findings import ALL_PAIRS, Comparison, Findings, method_names, method_scores
+from occ.report.findings import ALL_PAIRS, Findings, method_names, method_scores
 from occ.report.published import published_blocks
-from occ.report.rank_diagram import rank_diagram
-from occ.report.scenario_results import by_source, gaps_by
-from occ.report.wording import MEASURE_NAMES, counted, p_figure, signed, tuning
-from occ.stats import ALPHA, PairTest
+from occ.report.ranks import ranked_blocks
+from occ.report.scenario_results import gaps_by
+from occ.report.wording import MEASURE_NAMES, signed, tuning
+from occ.stats import PairTest
 from occ.study.results import ENSEMBLES
 from occ.study.spec import StudySpec
+from occ.study.standings import common_cells, is_lacking, standings
 
-STAR = "* Some results are lacking, so this mean may cover other tasks than its neighbours."
-ROUGH_BELOW = 11  # the paper's rule of thumb for Friedman's chi-squared approximation
+STAR = "* Some results are lacking."
+MEAN_RANK, LACKING = "mean rank", "tasks lacking results"  # the spaces keep them apart from the names of datasets
 
 
 def _star_note(marks: pd.DataFrame) -> str:
@@ -26,89 +29,93 @@ def _star_note(marks: pd.DataFrame) -> str:
 
 def _mean_table(found: Findings) -> TableBlock:
     cells = found.cells(ALL_PAIRS)
-    means = by_source(cells, found.measure).mean().unstack("criterion")[found.scenario.criteria]
-    means = means.loc[means.max(axis=1).sort_values(ascending=False, kind="stable").index]
-    means = means.loc[sorted(means.index, key=lambda name: name in ENSEMBLES)]
+    board = standings(cells, found.measure)
+    means = board.means.reindex(
+        index=sorted(board.means.index, key=lambda name: name in ENSEMBLES), columns=found.scenario.criteria
+    )
     best = means.round(3) == means.drop(index=list(ENSEMBLES), errors="ignore").max().round(3)
     best.loc[best.index.isin(ENSEMBLES)] = False
-    marks, hints = gaps_by(cells, found.measure, "detector", "criterion")
-    caption = f"{found.scenario.title}: mean {MEASURE_NAMES[found.measure]} by detector and criterion"
-    note = f"The best single detector of each column is in bold. {_star_note(marks)}"
-    styles = styled(best, "strong")
-    return TableBlock(found.file_name("means"), caption, means, styles=styles, marks=marks, hints=hints, note=note)
-
-
-def _ranked(comparison: Comparison | None, found: Findings, name: str, subject: str, plural: str) -> list[Block]:
-    """The verdict, its diagram and its p-values."""
-    blocks: list[Block] = [Text(wording.verdict(comparison, found.measure, plural))]
-    if omitted := wording.omissions(comparison):
-        blocks.append(Text(omitted, "warning" if comparison and comparison.left_out else "note"))
-    if comparison is None or comparison.scores.shape[1] < 3:
-        return blocks
-    ranking, what = comparison.ranking, f"{found.scenario.title}, {MEASURE_NAMES[found.measure]}, {subject}"
-    caption = f"Mean ranks over {counted(ranking.datasets, 'dataset')}; 1 is best. "
-    if ranking.p_value is None or ranking.pairwise is None:
-        return [*blocks, Figure(f"{name}-ranks", caption + "No bars are drawn without a test.", rank_diagram(ranking))]
-    caption += f"Friedman test: {wording.p_clause(ranking.p_value)}"
-    caption += ", a rough figure with so few datasets. " if ranking.datasets < ROUGH_BELOW else ". "
-    if ranking.significant:
-        caption += f"A bar joins {plural} that Nemenyi's test cannot tell apart at {wording.LEVEL}: "
-        caption += "their ranks are closer than the critical difference, CD."
-    else:
-        caption += "It finds no difference, so one bar joins all."
-    pairwise = ranking.pairwise.where(ranking.pairwise.index.to_numpy()[:, None] != ranking.pairwise.columns.to_numpy())
-    note = "Significant pairs are in bold. The values depend on which others are in the comparison."
-    return [
-        *blocks,
-        Figure(f"{name}-ranks", caption, rank_diagram(ranking)),
-        TableBlock(
-            f"{name}-p_values",
-            f"Nemenyi p-values for each pair: {what}",
-            pairwise,
-            p_figure,
-            styles=styled(ranking.differs, "strong"),
-            note=note if ranking.significant else "No pair counts as significant, since Friedman's test is not.",
-            folded=True,
-        ),
-    ]
-
-
-def _heat_map(found: Findings, criterion: str) -> TableBlock:
-    cells, as_pairs, comparison = found.cells(criterion), criterion == ALL_PAIRS, found.detectors[criterion]
-    scores = method_scores(cells, found.measure, as_pairs).rename_axis("dataset")
-    ranked = comparison.ranking.mean_ranks.index.tolist() if comparison else []
-    scores = scores[[*ranked, *scores.columns.difference(ranked)]]
-    marks, hints = gaps_by(cells.assign(method=method_names(cells, as_pairs)), found.measure, "source", "method")
-    chance = 0.5 if found.measure == "roc_auc" else 0.0
-    best = scores.round(3).eq(scores.max(axis=1).round(3), axis=0)
+    gaps, hints = (layer.reindex_like(means) for layer in gaps_by(cells, found.measure, "detector", "criterion"))
+    marks = styled(board.lacking, "*").reindex_like(means).where(means.notna(), gaps.replace("*", "too few"))
     return TableBlock(
-        found.file_name(criterion, "datasets"),
-        f"{found.scenario.title}: {MEASURE_NAMES[found.measure]} on each dataset, {tuning(criterion)}",
-        scores,
-        styles=shaded(scores, chance, 1.0) + styled(best, " strong"),
+        found.file_name("means"),
+        f"{found.scenario.title}: mean {MEASURE_NAMES[found.measure]} by detector and criterion",
+        means.assign(note=board.notes.reindex(means.index, fill_value="")) if len(board.notes) else means,
+        styles=styled(best, "strong"),
         marks=marks,
         hints=hints,
-        note=f"Shades run from chance ({chance:g}) to 1. The best of each row is in bold. {_star_note(marks)}",
+        note=" ".join(
+            filter(None, [board.basis, "The best single detector of each column is in bold.", _star_note(marks)])
+        ),
+    )
+
+
+def heat_map(found: Findings, criterion: str) -> TableBlock:
+    """Each dataset's mean and spread over the repeats, and below them the means and ranks on the common tasks."""
+    measure, as_pairs, comparison = found.measure, criterion == ALL_PAIRS, found.detectors[criterion]
+    cells, spreads = found.cells(criterion), found.scenario.spreads
+    names = method_names(cells, as_pairs)
+    scores = method_scores(cells, measure, as_pairs)
+    ranks = comparison.ranking.mean_ranks if comparison else pd.Series(dtype=float)
+    scores = scores[[*ranks.index, *scores.columns.difference(ranks.index)]]
+    spreads = spreads if as_pairs else spreads[spreads["criterion"] == criterion]
+    spreads = spreads.assign(method=method_names(spreads, as_pairs)).pivot(
+        index="source", columns="method", values=measure
+    )
+    marks, hints = gaps_by(cells.assign(method=names), measure, "source", "method")
+    footer, floor = {}, MEASURES[measure].floor
+    notes = ["The best of each row is in bold.", _star_note(marks)]
+    if has_spreads := spreads.notna().any(axis=None):
+        notes.insert(0, "Means and standard deviations over the repeats.")
+    if comparison:
+        common = method_scores(common_cells(cells, measure), measure, as_pairs)
+        footer = {f"mean of {len(common)}": common.mean(), MEAN_RANK: ranks}
+        if (lacking := is_lacking(cells, measure).groupby(names).sum()).any():
+            footer[LACKING] = lacking
+            notes.append("The mean and the rank are over the tasks on which all that show one have a result.")
+    values = pd.concat([scores, pd.DataFrame(footer, scores.columns).T]).astype(float).rename_axis("dataset")
+    merits = values.drop(index=LACKING, errors="ignore").round(3)
+    merits.loc[merits.index == MEAN_RANK] *= -1
+    shades = shaded(scores, floor, 1.0).reindex_like(merits).fillna("")
+    return TableBlock(
+        found.file_name(criterion, "datasets"),
+        f"{found.scenario.title}: {MEASURE_NAMES[measure]} on each dataset, {tuning(criterion)}",
+        values,
+        styles=shades + styled(merits.eq(merits.max(axis=1), axis=0), " strong"),
+        marks=marks,
+        hints=hints,
+        note=" ".join(filter(None, notes)),
+        spreads=spreads if has_spreads else None,
+        footer=len(footer),
+        row_formats={MEAN_RANK: "{:.2f}".format, LACKING: WHOLE},
     )
 
 
 def _detector_blocks(found: Findings, criterion: str) -> list[Block]:
     plural = "pairs of detector and criterion" if criterion == ALL_PAIRS else "detectors"
-    ranked = _ranked(found.detectors[criterion], found, found.file_name(criterion), tuning(criterion), plural)
-    return [*ranked, _heat_map(found, criterion)]
+    ranked = ranked_blocks(found.detectors[criterion], found, found.file_name(criterion), tuning(criterion), plural)
+    return [*ranked, heat_map(found, criterion)]
 
 
 def _contrast_table(name: str, caption: str, tests: dict[str, PairTest]) -> TableBlock:
     rows = [(test.mean_difference, test.wins, test.ties, test.losses, test.p_value) for test in tests.values()]
     columns = ["difference", "better", "tied", "worse", "p"]
     values = pd.DataFrame(rows, pd.Index(list(tests), name="comparison"), columns, dtype=float)
-    note = "The mean difference, then counts of datasets. "
+    note, alpha = "The mean difference, then counts of datasets. ", next(iter(tests.values())).alpha
     if values["p"].isna().all():
-        values, note = values.drop(columns="p"), note + wording.NO_WILCOXON
+        values, note = values.drop(columns="p"), note + wording.no_wilcoxon(alpha)
     else:
         note += "p is from Wilcoxon's signed-rank test, with no correction for the number of tests."
-    styles = styled(values.filter(["p"]) < ALPHA, "strong")
-    return TableBlock(name, caption, values, WHOLE, {"difference": signed, "p": p_figure}, styles, note=note)
+    styles = styled(values.filter(["p"]) < alpha, "strong")
+    return TableBlock(
+        name,
+        caption,
+        values,
+        WHOLE,
+        {"difference": signed, "p": partial(wording.p_figure, alpha=alpha)},
+        styles,
+        note=note,
+    )
 
 
 def _criteria_blocks(found: Findings) -> list[Block]:
@@ -116,7 +123,7 @@ def _criteria_blocks(found: Findings) -> list[Block]:
     if criteria is None:
         return []
     detectors = wording.listed(criteria.by_detector.index.tolist(), 16)
-    blocks = _ranked(criteria.label_free, found, found.file_name("criteria"), "criteria", "label-free criteria")
+    blocks = ranked_blocks(criteria.label_free, found, found.file_name("criteria"), "criteria", "label-free criteria")
     blocks.insert(1, Text(f"A criterion's score on a dataset is its mean over {detectors}.", "note"))
     if criteria.against_cv:
         tests = {f"{criterion} against cv": test for criterion, test in criteria.against_cv.items()}
@@ -145,10 +152,10 @@ def _ensemble_blocks(found: Findings, criterion: str) -> list[Block]:
     caption = (
         f"Ensembles against their members: {found.scenario.title}, {MEASURE_NAMES[found.measure]}, {tuning(criterion)}"
     )
-    hindsight = f"{ensembles.best_member} is the member with the highest mean, which is known only in hindsight."
+    hindsight = f"{ensembles.best_member} is the member with the best mean rank, which is known only in hindsight."
     subject = f"ensembles and members {tuning(criterion)}"
     return [
-        *_ranked(ensembles.comparison, found, name, subject, "members and ensembles"),
+        *ranked_blocks(ensembles.comparison, found, name, subject, "members and ensembles"),
         _contrast_table(name, caption, tests),
         Text(hindsight, "note"),
     ]
@@ -180,8 +187,10 @@ def measure_page(spec: StudySpec, found: Findings) -> list[Block]:
         return [Tabs("Criterion", panes)] if panes else []
 
     ensembles = by_criterion(_ensemble_blocks)
-    if found.measure == "mcc" and found.scenario.cells["detector"].isin(ENSEMBLES).any():
-        ensembles = [Text("Ensembles rank the rows and set no threshold, so they have no MCC.")]
+    if MEASURES[found.measure].needs_threshold and found.scenario.cells["detector"].isin(ENSEMBLES).any():
+        ensembles = [
+            Text(f"Ensembles rank the rows and set no threshold, so they have no {MEASURE_NAMES[found.measure]}.")
+        ]
     sections: dict[str, list[Block]] = {
         "Detectors": by_criterion(_detector_blocks),
         "Means": [_mean_table(found)],

@@ -14,25 +14,33 @@ from filelock import FileLock
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from occ.files import write_text
+from occ.metrics import MEASURES
 from occ.report.distances import corpus_distances
 from occ.seeds import digest
 from occ.study.results import study_results
-from occ.study.store import MEASURES, Study
+from occ.study.store import Study
 
 REPORT_NAME = "report.html"
 EXPORTS_NAME = "report_files"
+PAPER_NAME = "paper.tex"
 HERE = Path(__file__).parent
+
+
+def paper_path(study: Study) -> Path:
+    return study.folder / EXPORTS_NAME / PAPER_NAME
 
 
 def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.DataFrame | None = None) -> Path:
     """Writes the report in the study's folder, unless it is there already for these very results.
 
-    `results` is `study_results(study)`, for a caller that has it. `nights` adds the trend over nights, and has the
-    columns night (an ISO date), detector, roc_auc and regressions (a count).
+    `results` is `study_results(study)`, for a caller that has it. `nights` adds the trend over nights, as
+    `occ.study.nights.trend` gives it.
     """
     results = study_results(study) if results is None else results
     distances = corpus_distances(study)
-    stamp = digest(study.reference, _code_digest(), _results_digest(results, nights), distances)
+    stamp = digest(
+        study.reference, study.spec.alpha, study.notes, _code_digest(), _results_digest(results, nights), distances
+    )
     path, exports = study.folder / REPORT_NAME, study.folder / EXPORTS_NAME
     with FileLock(study.folder / ".report.lock"):
         if exports.is_dir() and _has_stamp(path, stamp):
@@ -41,7 +49,7 @@ def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.D
         # Imported late, so that a report that is up to date does not wait for SciPy.
         from occ.report.page import compose
 
-        context, files = compose(study, results, nights, distances)
+        context, files = compose(study, results, nights, distances, PAPER_NAME)
         html = _render(context | {"stamp": stamp, "exports": EXPORTS_NAME}, files)
         # The page appears last, so that a build cut short is done again.
         path.unlink(missing_ok=True)
@@ -55,12 +63,12 @@ def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.D
 
 def _code_digest() -> str:
     paths = [path for path in sorted(HERE.rglob("*.*")) if "__pycache__" not in path.parts]
-    paths += [HERE.parent / "stats.py", *(HERE.parent / "study" / name for name in ("results.py", "winner.py"))]
+    paths += [HERE.parent / "stats.py", HERE.parent / "metrics.py", *sorted((HERE.parent / "study").glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def _results_digest(results: pd.DataFrame, nights: pd.DataFrame | None) -> str:
-    shown = results[["split", "detector", "criterion", *MEASURES, "seconds", "status", "reason", "is_stale"]]
+    shown = results[["split", "detector", "criterion", *MEASURES, "regret", "seconds", "status", "reason", "is_stale"]]
     total = hashlib.sha256()
     for frame in [shown] if nights is None else [shown, nights]:
         total.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
@@ -76,7 +84,7 @@ def _has_stamp(path: Path, stamp: str) -> bool:
 
 
 def _render(context: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
-    texts = json.dumps({name: content.decode() for name, content in files.items()})
+    texts = json.dumps({name: content.decode() for name, content in files.items() if not name.endswith(".pdf")})
     packed = base64.b64encode(gzip.compress(texts.encode(), compresslevel=4, mtime=0)).decode()
     environment = Environment(
         loader=FileSystemLoader(HERE / "templates"),

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from occ.metrics import MEASURES
 from occ.report.findings import ALL_PAIRS, Comparison
-from occ.stats import ALPHA, FRIEDMAN_DATASETS, WILCOXON_DATASETS, PairTest
+from occ.stats import ALPHA, FRIEDMAN_DATASETS, PairTest, Ranking, wilcoxon_datasets
 
-MEASURE_NAMES = {"roc_auc": "ROC AUC", "adjusted_precision": "adjusted precision", "mcc": "MCC"}
-LEVEL = f"{ALPHA:.0%}"
+MEASURE_NAMES = {name: measure.title for name, measure in MEASURES.items()}
 NO_FRIEDMAN = f"There are too few datasets for a significance test: Friedman's needs {FRIEDMAN_DATASETS}."
-NO_WILCOXON = f"There are too few datasets for a significance test: Wilcoxon's needs {WILCOXON_DATASETS}."
 UNTESTED = "too few datasets to test"
+TIE = 0.005  # means that are closer are a tie, unless a test tells them apart
 SHARED_WORK = (
-    "Detectors on one split share distances and neighbour tables, and the first to need them pays. "
-    "A later one can look far cheaper than it is alone."
+    "Detectors on one split share distances and neighbour tables, and each that uses them is charged for them, "
+    "so a time is about what the detector would take alone."
 )
 NO_RESULTS = "There are no results to compare."
 
@@ -27,6 +27,18 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def level(alpha: float) -> str:
+    return f"{100 * alpha:g}%"
+
+
+def no_wilcoxon(alpha: float) -> str:
+    return f"There are too few datasets for a significance test: Wilcoxon's needs {wilcoxon_datasets(alpha)}."
+
+
+def is_tie(test: PairTest) -> bool:
+    return abs(test.mean_difference) < TIE and not test.significant
+
+
 def signed(value: float) -> str:
     return f"{value:+.3f}" if round(value, 3) else "0.000"
 
@@ -35,15 +47,15 @@ def seconds(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "<0.001"
 
 
-def p_figure(p_value: float) -> str:
+def p_figure(p_value: float, alpha: float = ALPHA) -> str:
     if p_value < 0.001:
         return "<0.001"
     # Rounding must not carry a significant value up to the level.
-    return f"{min(p_value, ALPHA - 0.001) if p_value < ALPHA else p_value:.3f}"
+    return f"{min(p_value, alpha - 0.001) if p_value < alpha else p_value:.3f}"
 
 
-def p_clause(p_value: float) -> str:
-    figure = p_figure(p_value)
+def p_clause(p_value: float, alpha: float) -> str:
+    figure = p_figure(p_value, alpha)
     words = f"p < {figure[1:]}" if figure.startswith("<") else f"p = {figure}"
     return words.replace(" ", "\N{NO-BREAK SPACE}")
 
@@ -57,10 +69,11 @@ def pair_gap(first: str, second: str, test: PairTest) -> str:
     datasets = test.wins + test.ties + test.losses
     if test.ties == datasets:
         return f"{first} and {second} tie on every dataset"
-    gap = f"averages {abs(test.mean_difference):.3f} {'above' if test.mean_difference > 0 else 'below'}"
-    gap = gap if round(test.mean_difference, 3) else "is level with"
+    size = f"{abs(test.mean_difference):.3f}" if round(test.mean_difference, 3) else "under 0.001"
+    gap = f"averages {size} {'above' if test.mean_difference > 0 else 'below'} {second}"
+    gap = f"ties with {second} (their means are {size} apart)" if is_tie(test) else gap
     ties = f", with {counted(test.ties, 'tie')}" if test.ties else ""
-    return f"{first} {gap} {second}, and is better on {test.wins} of {counted(datasets, 'dataset')}{ties}"
+    return f"{first} {gap}, and is better on {test.wins} of {counted(datasets, 'dataset')}{ties}"
 
 
 def pair_verdict(first: str, second: str, test: PairTest) -> str:
@@ -69,7 +82,7 @@ def pair_verdict(first: str, second: str, test: PairTest) -> str:
         return pair_gap(first, second, test) + "."
     favoured = first if test.signed_rank_sum > 0 else second
     outcome = f"significant in favour of {favoured}" if test.significant else "not significant"
-    return f"{pair_gap(first, second, test)}: {outcome} (Wilcoxon, {p_clause(test.p_value)})."
+    return f"{pair_gap(first, second, test)}: {outcome} (Wilcoxon, {p_clause(test.p_value, test.alpha)})."
 
 
 def _standing(comparison: Comparison, measure: str, plural: str) -> str:
@@ -90,20 +103,20 @@ def _significance(comparison: Comparison, plural: str) -> str:
     ranking = comparison.ranking
     if ranking.p_value is None:
         return NO_FRIEDMAN
-    friedman = f"Friedman, {p_clause(ranking.p_value)}"
+    friedman = f"Friedman, {p_clause(ranking.p_value, ranking.alpha)}"
     if not ranking.significant:
         return f"The differences are not significant ({friedman})."
-    rivals = ranking.differs.iloc[0].drop(ranking.leaders)
+    rivals, at = ranking.differs.iloc[0].drop(ranking.leaders), level(ranking.alpha)
     subject, pronoun = ("It is", "it") if len(ranking.leaders) == 1 else ("They are", "them")
     if not rivals.any():
-        return f"The {plural} differ ({friedman}), but Nemenyi's test separates none from {pronoun} at {LEVEL}."
-    tests = f"({friedman}; Nemenyi at {LEVEL})"
+        return f"The {plural} differ ({friedman}), but Nemenyi's test separates none from {pronoun} at {at}."
+    tests = f"({friedman}; Nemenyi at {at})"
     if rivals.all():
         return f"{subject} significantly ahead of all the others {tests}."
     beaten, close = rivals.index[rivals].tolist(), rivals.index[~rivals].tolist()
     ahead = listed(beaten) if len(beaten) <= max(3, len(close)) else f"{len(beaten)} others"
-    level = listed(close, last="or") if len(close) <= max(3, len(beaten)) else f"the other {len(close)}"
-    return f"{subject} significantly ahead of {ahead}, but not of {level} {tests}."
+    others = listed(close, last="or") if len(close) <= max(3, len(beaten)) else f"the other {len(close)}"
+    return f"{subject} significantly ahead of {ahead}, but not of {others} {tests}."
 
 
 def verdict(comparison: Comparison | None, measure: str, plural: str = "detectors") -> str:
@@ -115,9 +128,20 @@ def verdict(comparison: Comparison | None, measure: str, plural: str = "detector
         mean = f"{MEASURE_NAMES[measure]} of {comparison.scores[names[0]].mean():.3f}"
         return f"{names[0]} has a mean {mean} over {counted(datasets, 'dataset')}, and no rival to rank against."
     if len(names) == 2:
-        untested = f" {NO_WILCOXON}" if comparison.duel.p_value is None else ""
+        untested = f" {no_wilcoxon(comparison.alpha)}" if comparison.duel.p_value is None else ""
         return pair_verdict(names[0], names[1], comparison.duel) + untested
     return f"{_standing(comparison, measure, plural)} {_significance(comparison, plural)}"
+
+
+def holm_verdict(ranking: Ranking) -> str:
+    """Empty unless Friedman's test finds a difference."""
+    if not ranking.significant:
+        return ""
+    test, first = "Wilcoxon's test with Holm's correction", ranking.mean_ranks.index[0]
+    if ranking.datasets < ranking.holm_datasets:
+        return f"{test} needs {ranking.holm_datasets} datasets to tell so many apart."
+    apart = ranking.differs.iloc[0].sum() or "none"
+    return f"{test} separates {first} from {apart} of the other {len(ranking.mean_ranks) - 1}."
 
 
 def lead_in_short(comparison: Comparison) -> str:
@@ -148,4 +172,6 @@ def omissions(comparison: Comparison | None) -> str:
     if comparison and comparison.tasks_left_out:
         used = comparison.cells["task_number"].nunique()
         parts.append(f"Based on the {used:,} of {used + comparison.tasks_left_out:,} tasks where all have a result.")
+    if comparison and comparison.lacking:
+        parts.append(f"Some results are lacking for {listed(comparison.lacking)}.")
     return " ".join(parts)

@@ -34,9 +34,12 @@ class MlflowLink(BaseOperatorLink):
         return XCom.get_value(ti_key=ti_key, key=LINK_KEY) or page_address() or ""
 
 
+LINKS = (MlflowLink(),)
+
+
 def linked(step: Any) -> Any:
     """Gives a task the button that opens what it passed to `show`."""
-    step.operator.operator_extra_links = (MlflowLink(),)
+    step.operator.operator_extra_links = LINKS
     return step
 
 
@@ -72,6 +75,8 @@ def compute(shard: "Shard") -> None:
     """Computes the units of one shard that are not stored yet, and logs finished results to MLflow."""
     from occ.workflows.studies import run_shard
 
+    # Airflow builds each shard's operator anew, without the links that `linked` gave to the mapped one.
+    get_current_context()["task"].operator_extra_links = LINKS
     show(run_shard(shard))
 
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from occ.detectors import Detector
+from occ.detectors.external import depends_on_batch
 from occ.geometry import Geometry, Queries, as_dense
 
 
@@ -25,6 +26,7 @@ class ADEngine(Detector):
         with warnings.catch_warnings(action="ignore"):
             plan = engine.plan_detection(engine.profile_data(geometry.dense))
             self.planned_ = engine.build_detector(plan).fit(geometry.dense)
+            self.scores_batch_ = depends_on_batch(self.planned_.decision_function, geometry.dense)
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
         if queries.own is not None:

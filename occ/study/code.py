@@ -1,4 +1,4 @@
-"""A digest of the code behind an outside detector, so that a change to it changes its units' keys."""
+"""Where an outside detector's code is, and a digest of it, so that a change to it changes its units' keys."""
 
 import ast
 import hashlib
@@ -9,6 +9,7 @@ from functools import cache
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
+from occ.errors import OccError
 from occ.seeds import digest
 
 _distributions = cache(packages_distributions)
@@ -22,6 +23,17 @@ def _source_file(module: str) -> Path | None:
     places = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
     files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
     return next((file for file in files or [Path(spec.origin or "")] if file.suffix == ".py" and file.is_file()), None)
+
+
+def search_also(folder: str, source: str) -> None:
+    """Lets `source` be imported from the folder. It is searched last, so that a user's file cannot break a library."""
+    if folder not in sys.path:
+        sys.path.append(folder)
+    importlib.invalidate_caches()
+    module = source.partition(":")[0].partition(".")[0]
+    own = Path(folder, f"{module}.py")
+    if own.is_file() and ((found := _source_file(module)) is None or not found.samefile(own)):
+        raise OccError(f"{own} cannot be imported, since another module is called {module}. Rename the file.")
 
 
 def _imports(module: str, file: Path) -> Iterator[str]:

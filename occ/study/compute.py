@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 from occ.detectors.base import score_together
 from occ.errors import NotApplicable, OccError
 from occ.geometry import Queries, Rows
-from occ.metrics import adjusted_precision, mcc, roc_auc
+from occ.metrics import measured
 from occ.seeds import derive_seed
 from occ.selection import Effort, Problem, Search
 from occ.study import inputs
+from occ.study.hindsight import ReviewedSearch
 from occ.study.plan import build_detector, code_of
 from occ.study.scenarios import split_of, tasks_of
 from occ.study.spec import DetectorSpec, StudySpec
@@ -36,7 +38,7 @@ class ReadySplit:
 def prepare_split(spec: StudySpec, unit: Mapping[str, Any], entry: DetectorSpec | None = None) -> ReadySplit:
     dataset = inputs.planned_dataset(unit["dataset"], unit["dataset_hash"])
     task = next(task for task in tasks_of(dataset, unit["scenario"]) if task.name == unit["task"])
-    split = split_of(dataset, task, unit["repeat"], spec.seed)
+    split = split_of(dataset, task, unit["repeat"], spec.seed, spec)
     if len(split.train) < 2:
         raise NotApplicable(f"At least 2 training rows are needed; there are {len(split.train)}.")
     if entry and entry.is_pipeline:
@@ -85,11 +87,27 @@ class UnitComputer:
                     if entry.is_pipeline:
                         texts = inputs.planned_dataset(unit["dataset"], unit["dataset_hash"]).texts
                         prototype = prototype.with_settings({"texts": texts or None})
-                    search = Search(ready.problem, prototype, entry.space, entry.trials, self.spec.grid_values)
+                    search = ReviewedSearch(ready.problem, prototype, entry.space, entry.trials, self.spec.grid_values)
                 rows.append(row | _tune_and_test(search, criterion, ready))
             except NotApplicable as reason:
                 rows.append(row | {"status": "skipped", "reason": str(reason)})
+        for row in rows:
+            if "trials" in row:
+                row |= _in_hindsight(search, row["trials"], row["roc_auc"], ready)  # type: ignore[arg-type]
         return rows
+
+
+def _in_hindsight(
+    search: ReviewedSearch, trials: list[dict[str, Any]], chosen: float, ready: ReadySplit
+) -> dict[str, Any]:
+    """The trials with their test ROC AUC, and how far the best of them lies above the `chosen` one's."""
+    regret = None
+    with suppress(NotApplicable):  # the choice stands, even if a setting that lost cannot score the test rows
+        if trials:
+            areas = search.test_areas(trials, ready.test, ready.is_outlier)
+            trials = [trial | {"test_roc_auc": area} for trial, area in zip(trials, areas, strict=True)]
+            regret = np.fmax.reduce([chosen, *areas]) - chosen
+    return {"trials": json.dumps(trials), "regret": regret}
 
 
 def _tune_and_test(search: Search, criterion: str, ready: ReadySplit) -> dict[str, Any]:
@@ -98,18 +116,18 @@ def _tune_and_test(search: Search, criterion: str, ready: ReadySplit) -> dict[st
     choice = search.choose(criterion, ready.tuning_outliers if criterion == "cv" else None)
     started = time.perf_counter()
     scores = choice.model.training_scores_ if ready.test is None else score_together([choice.model], ready.test)[0]
+    seconds = choice.seconds + time.perf_counter() - started + budget.reused_seconds
     if not np.isfinite(scores).all():
         raise ArithmeticError("some scores are not finite")
     return {
         "status": "ok",
         "reason": "",
         "params": json.dumps(choice.params),
-        "trials": json.dumps(choice.trials),
+        "trials": choice.trials,
         "loss": choice.loss,
-        "roc_auc": roc_auc(scores, ready.is_outlier),
-        "adjusted_precision": adjusted_precision(scores, ready.is_outlier),
-        "mcc": float(mcc(scores > choice.model.training_threshold_, ready.is_outlier)),
-        "seconds": choice.seconds + time.perf_counter() - started + budget.reused_seconds,
+        **measured(scores, ready.is_outlier, choice.model.training_threshold_),
+        "seconds": seconds,
+        "scores_batch": getattr(choice.model, "scores_batch_", False),
         "threshold": choice.model.training_threshold_,
         "outlier_score": scores,
         "is_outlier": ready.is_outlier,

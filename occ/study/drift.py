@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from occ.metrics import MEASURES
 from occ.study.regressions import ROUNDING
+from occ.study.results import unit_rows
 from occ.study.run import compute_units
-from occ.study.store import Study, read_table
+from occ.study.store import Study
 
 ROTA_NIGHTS = 14
-OUTCOME = ["roc_auc", "status", "reason"]
+OUTCOME = [*MEASURES, "status", "reason"]
 
 
 def drift_sample(units: pd.DataFrame, night: date) -> pd.DataFrame:
@@ -28,20 +30,23 @@ def _recomputed(study: Study, units: pd.DataFrame, jobs: int | None) -> pd.DataF
     with tempfile.TemporaryDirectory() as folder:
         for unit, failure in compute_units(study.spec, units, jobs, Path(folder).joinpath):
             path = Path(folder, unit["key"])
-            if failure is None and (table := read_table(path, ["criterion", *OUTCOME])) is not None:
-                rows += [row | {"key": unit["key"]} for row in table.to_pylist()]
+            if failure is None and (fresh := unit_rows(path)) is not None:
+                rows += [
+                    {name: row.get(name) for name in ("criterion", *OUTCOME)} | {"key": unit["key"]} for row in fresh
+                ]
             else:
                 failed = {"key": unit["key"], "status": "failed", "reason": failure or "Its file cannot be read."}
                 criteria = study.spec.criteria_of(study.spec.detector(unit["detector"]))
                 rows += [failed | {"criterion": criterion} for criterion in criteria]
             path.unlink(missing_ok=True)
-    return pd.DataFrame(rows, columns=["key", "criterion", *OUTCOME]).astype({"roc_auc": float})
+    return pd.DataFrame(rows, columns=["key", "criterion", *OUTCOME]).astype(dict.fromkeys(MEASURES, float))
 
 
 def _with_fresh(results: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
     new = results[["key", "criterion"]].merge(fresh.astype({"key": "str"}), how="left").set_axis(results.index)
     is_new = new["status"].notna()
-    differs = (new["status"] != results["status"]) | ((new["roc_auc"] - results["roc_auc"]).abs() > ROUNDING)
+    moved = (new[list(MEASURES)] - results[list(MEASURES)]).abs() > ROUNDING
+    differs = (new["status"] != results["status"]) | moved.any(axis=1)
     updated = results.assign(**{name: results[name].mask(is_new, new[name]) for name in OUTCOME})
     return updated.assign(drifted=results["drifted"] | (is_new & differs))
 

@@ -8,7 +8,7 @@ from filelock import FileLock
 from scipy import sparse
 
 from occ.data.dataset import Dataset
-from occ.data.library import load_dataset
+from occ.data.library import dataset_with_digest
 from occ.data.roles import Column
 from occ.data.tables.frames import document_table
 from occ.data.text import inverse_document_frequency, unit_rows
@@ -25,8 +25,7 @@ from occ.seeds import digest
 
 @lru_cache(maxsize=1)
 def planned_dataset(name: str, expected_hash: str) -> Dataset:
-    dataset = load_dataset(name)
-    if dataset.digest != expected_hash:
+    if (dataset := dataset_with_digest(name, expected_hash)) is None:
         raise OccError(f"The dataset {name} has changed since the study was planned. Run the study again.")
     return dataset
 

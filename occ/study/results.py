@@ -3,24 +3,28 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from occ.data.library import user_digests
-from occ.errors import listed
-from occ.metrics import adjusted_precision, roc_auc
-from occ.study.store import MEASURES, Study, read_table, unit_path, write_table
+from occ import metrics
+from occ.data.library import replaced_datasets
+from occ.errors import OccError, listed
+from occ.metrics import MEASURES, measured
+from occ.seeds import digest
+from occ.study.store import UNIT_SCHEMA, Study, read_table, unit_path, write_table
 
 ENSEMBLES = ("rrf_all", "rrf_selected")
 DAMAGED = "Its stored file is damaged. The next run computes it again."
-OUTCOME = ["params", *MEASURES, "seconds", "loss", "status", "reason"]
+STORED = ["params", "seconds", "loss", "regret", "scores_batch", "status", "reason"]
+OUTCOME = [STORED[0], *MEASURES, *STORED[1:]]
 SPLIT_FACTS = ["scenario", "source", "dataset", "dataset_hash", "task", "repeat", "train_rows", "columns"]
 SUMMARY_SCHEMA = pa.schema(
     [("split", pa.int64()), ("stamp", pa.int64()), ("detector", pa.string()), ("criterion", pa.string())]
-    + [(name, pa.string() if name in ("params", "status", "reason") else pa.float64()) for name in OUTCOME]
+    + [UNIT_SCHEMA.field(name) for name in OUTCOME]
 )
 
 
@@ -38,12 +42,8 @@ def _ensemble_rows(criterion: str, members: list[dict[str, Any]]) -> list[dict[s
             rows.append(row | {"status": "skipped", "reason": "Fewer than two members have results."})
             continue
         scores = fuse_batch(np.array([member["outlier_score"] for member in chosen[name]]))
-        is_outlier = np.array(members[0]["is_outlier"])
         row["params"] = json.dumps({"members": [member["detector"] for member in chosen[name]]})
-        row["roc_auc"], row["adjusted_precision"] = (
-            roc_auc(scores, is_outlier),
-            adjusted_precision(scores, is_outlier),
-        )
+        row |= measured(scores, members[0]["is_outlier"])
         rows.append(row | {"seconds": sum(member["seconds"] for member in members), "status": "ok", "reason": ""})
     return rows
 
@@ -57,18 +57,25 @@ def _ensemble_members(study: Study) -> dict[str, list[str]]:
     return {criterion: names for criterion, names in members.items() if len(names) > 1}
 
 
+def unit_rows(path: Path) -> list[dict[str, Any]] | None:
+    """A unit's row for each criterion, with every measure taken from its scores. None if it is damaged."""
+    arrays = ["outlier_score", "is_outlier"]
+    if (table := read_table(path, ["detector", "criterion", *STORED, "threshold", *arrays])) is None:
+        return None
+    rows = table.drop_columns(arrays).to_pylist()
+    for place, row in enumerate(rows):
+        if row["status"] == "ok":
+            row |= {name: table[name][place].values.to_numpy(zero_copy_only=False) for name in arrays}
+            row |= measured(row["outlier_score"], row["is_outlier"], row["threshold"])
+    return rows
+
+
 def _summarise(keys: list[str], members: dict[str, list[str]], damaged: list[str]) -> list[dict[str, Any]]:
     rows = []
     for key in keys:
-        table = read_table(unit_path(key), ["detector", "criterion", *OUTCOME, "outlier_score", "is_outlier"])
-        if table is None:
+        if (own := unit_rows(unit_path(key))) is None:
             damaged.append(key)
-            continue
-        for place, row in enumerate(table.drop_columns(["outlier_score", "is_outlier"]).to_pylist()):
-            if row["status"] == "ok":
-                for name in ("outlier_score", "is_outlier"):
-                    row[name] = table[name][place].values.to_numpy(zero_copy_only=False)
-            rows.append(row)
+        rows += own or []
     ensembles = []
     for criterion, names in members.items():
         ready = [row for row in rows if (row["criterion"], row["status"]) == (criterion, "ok")]
@@ -85,7 +92,10 @@ def _stored_rows(
         (done["written"] % 2**40).groupby(done["split"]).sum(),
     )
     cached, damaged = read_table(path), list[str]()
-    summary = (cached if cached and cached.schema.equals(SUMMARY_SCHEMA) else SUMMARY_SCHEMA.empty_table()).to_pandas()
+    # A summary is made again from the scores once a measure is added or changed.
+    recipe = digest(OUTCOME, Path(metrics.__file__).read_text(encoding="utf-8"))
+    is_usable = cached and cached.schema.metadata.get(b"recipe") == recipe.encode()
+    summary = (cached if cached and is_usable else SUMMARY_SCHEMA.empty_table()).to_pandas()
     summary = summary[summary["stamp"] == summary["split"].map(stamps)]
     stale = list(done[~done["split"].isin(summary["split"])].groupby("split")["key"].agg(list).items())
     if stale:
@@ -96,7 +106,7 @@ def _stored_rows(
             parts.append(pa.Table.from_pylist([row | marks for row in rows], SUMMARY_SCHEMA))
         table = pa.concat_tables(parts).combine_chunks()
         with suppress(OSError):  # results can be read from a store that cannot be written
-            write_table(path, table)
+            write_table(path, table, recipe=recipe)
             for key in damaged:
                 study.set_failure(key, DAMAGED)
         summary = table.to_pandas()
@@ -108,7 +118,7 @@ def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> 
 
     `status` is ok, skipped, failed or missing, and `reason` says why. `key` names the unit; an ensemble has
     none, and is missing until all its members have been tried. `is_stale` marks results on data that
-    have since been replaced. `progress` wraps the list of splits to read.
+    have since been replaced, and `scores_batch` those that depend on the other test rows. `progress` wraps the list of splits to read.
     """
     units, spec = study.units.join(study.states()), study.spec
     stored, damaged = _stored_rows(study, units[units["written"] > 0], progress)
@@ -135,8 +145,9 @@ def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> 
     table["status"] = table["status"].fillna("missing").mask(failure.notna(), "failed")
     table["reason"] = table["reason"].fillna(failure).fillna("")
     table["params"] = table["params"].fillna("")
-    today = table["dataset"].map(user_digests(splits["dataset"].unique()))
-    table["is_stale"] = today.notna() & (today != table["dataset_hash"])
+    table["scores_batch"] = table["scores_batch"].eq(True)
+    replaced = replaced_datasets(splits[["dataset", "dataset_hash"]].drop_duplicates().to_numpy())
+    table["is_stale"] = table["dataset"].isin(replaced)
     return table[[*SPLIT_FACTS, "detector", "criterion", *OUTCOME, "is_stale", "key", "split"]]
 
 
@@ -153,8 +164,10 @@ def source_means(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     return by_task.groupby(cell, sort=False).mean().reset_index()
 
 
-def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
-    """Mean ROC AUC over sources: a row for each (scenario, detector), and a column for each criterion."""
-    means = source_means(results, "roc_auc").groupby(["scenario", "detector", "criterion"])["roc_auc"].mean().unstack()
-    order = pd.DataFrame({"best": -means.max(axis=1)}).sort_values(["scenario", "best"], kind="stable").index
-    return means.loc[order]
+def require_a_result(study: Study, results: pd.DataFrame) -> None:
+    if not (results["status"] == "ok").any():
+        reasons = results.loc[results["key"].notna() & (results["reason"] != ""), "reason"]
+        cause = (
+            f"The commonest reason: {reasons.mode()[0].rstrip('.')}." if len(reasons) else "Nothing is computed yet."
+        )
+        raise OccError(f"{study.name} has no result at all. {cause} `occ results {study.name}` lists every reason.")

@@ -1,12 +1,14 @@
 """What studies keep under OCC_HOME. Every file is written by atomic rename and carries a format version.
 
 units/KEY.parquet           one unit: a row for each criterion, with its trials and raw test scores
-studies/NAME/ID.parquet     one plan, with its spec; it never changes
+studies/NAME/ID.parquet     one plan, with its spec and notes; its units never change
 studies/NAME/current        the ID that NAME stands for
 studies/NAME/failures/KEY   why a unit last failed; it is tried again on the next run
 """
 
+import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,16 +21,18 @@ import pyarrow.parquet as pq
 
 from occ.errors import OccError, unknown_name
 from occ.files import atomic_file, checked_name, home, write_text
+from occ.metrics import MEASURES
 from occ.seeds import digest
 from occ.study.spec import StudySpec
 
 FORMAT_VERSION = 1
-MEASURES = ["roc_auc", "adjusted_precision", "mcc"]
+# Readers take measures from the scores, never from their columns here. A column may be absent from an older unit.
 UNIT_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("scenario", "dataset", "task", "detector", "criterion")]
     + [("repeat", pa.int64())]
     + [(name, pa.string()) for name in ("status", "reason", "params", "trials")]  # the last two are JSON
-    + [(name, pa.float64()) for name in ("loss", *MEASURES, "seconds", "threshold")]
+    + [(name, pa.float64()) for name in ("loss", *MEASURES, "regret", "seconds", "threshold")]
+    + [("scores_batch", pa.bool_())]
     + [("outlier_score", pa.list_(pa.float64())), ("is_outlier", pa.list_(pa.bool_()))]
 )
 
@@ -88,6 +92,7 @@ class Study:
     spec: StudySpec
     plan_id: str
     units: pd.DataFrame
+    notes: Sequence[str] = ()  # where the plan falls short of the spec
 
     @property
     def name(self) -> str:
@@ -106,6 +111,10 @@ class Study:
     def plan_path(self) -> Path:
         """Its modification time is when the plan was last worked on."""
         return self.folder / f"{self.plan_id}.parquet"
+
+    @property
+    def is_current(self) -> bool:
+        return (self.folder / "current").read_text() == self.plan_id
 
     @property
     def outline(self) -> str:
@@ -139,11 +148,11 @@ class Study:
             write_text(path, reason)
 
 
-def save_study(spec: StudySpec, units: pd.DataFrame) -> Study:
+def save_study(spec: StudySpec, units: pd.DataFrame, notes: Sequence[str] = ()) -> Study:
     """Stores the plan and makes it the one that the study's name stands for."""
-    study = Study(spec, digest(spec.model_dump(), units["key"].tolist())[:12], units)
+    study = Study(spec, digest(spec.model_dump(), units["key"].tolist())[:12], units, notes)
     table = pa.Table.from_pandas(units, preserve_index=False)
-    write_table(study.plan_path, table, spec=spec.model_dump_json())
+    write_table(study.plan_path, table, spec=spec.model_dump_json(), notes=json.dumps(notes))
     write_text(study.folder / "current", study.plan_id)
     return study
 
@@ -178,4 +187,6 @@ def open_study(reference: str) -> Study:
     table = read_table(folder / f"{plan_id}.parquet")
     if table is None:
         raise OccError(f"The plan of {reference} is missing or damaged. Run the study again; its units are kept.")
-    return Study(StudySpec.model_validate_json(table.schema.metadata[b"spec"]), plan_id, table.to_pandas())
+    facts = table.schema.metadata
+    spec, notes = StudySpec.model_validate_json(facts[b"spec"]), json.loads(facts.get(b"notes", "[]"))
+    return Study(spec, plan_id, table.to_pandas(), notes)

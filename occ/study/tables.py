@@ -6,10 +6,10 @@ import pandas as pd
 import pyarrow as pa
 
 from occ.data.tables import csv_bytes
-from occ.study.store import MEASURES
+from occ.metrics import MEASURES
 
 NAMES = ["scenario", "dataset", "task", "repeat", "detector", "criterion"]
-CSV_COLUMNS = [*NAMES, "params", *MEASURES, "seconds", "status"]
+CSV_COLUMNS = [*NAMES, "params", *MEASURES, "seconds", "status", "regret", "scores_batch"]
 CSV_ROWS = 100_000
 
 
@@ -23,5 +23,5 @@ def results_csv(results: pd.DataFrame) -> Iterator[bytes]:
 
 def row_hashes(results: pd.DataFrame) -> pd.Series:
     """Their sum stands for a set of rows. Timings are left out, since they differ from run to run."""
-    columns = [*NAMES, "key", "dataset_hash", "params", *MEASURES, "status", "reason", "is_stale"]
+    columns = [*NAMES, "key", "dataset_hash", "params", *MEASURES, "regret", "status", "reason", "is_stale"]
     return pd.util.hash_pandas_object(results[columns], index=False)

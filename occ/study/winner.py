@@ -7,17 +7,20 @@ import pandas as pd
 from occ.errors import OccError
 from occ.study.results import ENSEMBLES, source_means, study_results
 from occ.study.spec import DetectorSpec, StudySpec
+from occ.study.standings import METHOD, common_cells, task_cells
 from occ.study.store import open_study
 
 
 def leader(spec: StudySpec, results: pd.DataFrame) -> tuple[str, str] | None:
-    """The detector and criterion of best mean rank in the first scenario, among those with results on most sources."""
-    means = source_means(results[results["criterion"] != "cv"], "roc_auc").dropna()
-    scenario = next((name for name in spec.scenarios if name in set(means["scenario"])), None)
+    """The detector and criterion of best mean rank in the first scenario, among those with results on most tasks."""
+    cells = task_cells(results[results["criterion"] != "cv"]).dropna(subset="roc_auc")
+    scenario = next((name for name in spec.scenarios if name in set(cells["scenario"])), None)
     if scenario is None:
         return None
-    scores = means[means["scenario"] == scenario].pivot_table("roc_auc", "source", ["detector", "criterion"])
-    scores = scores.loc[:, scores.count() == scores.count().max()]
+    cells = cells[cells["scenario"] == scenario]
+    tasks = cells.groupby(METHOD)["task_number"].transform("size")
+    means = source_means(common_cells(cells[tasks == tasks.max()], "roc_auc"), "roc_auc")
+    scores = means.pivot_table("roc_auc", "source", ["detector", "criterion"])
     merits = pd.DataFrame({"rank": scores.rank(axis=1).mean(), "roc_auc": scores.mean()})
     return merits.sort_values(["rank", "roc_auc"], ascending=False, kind="stable").index[0]
 

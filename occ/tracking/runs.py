@@ -83,12 +83,22 @@ def _fill(client: Any, run_id: str, spec: RunSpec) -> None:
 
 
 def show_runs(
-    client: Any, experiment: str, specs: Sequence[RunSpec], progress: Callable[[list], Iterable] = iter
+    client: Any,
+    experiment: str,
+    specs: Sequence[RunSpec],
+    progress: Callable[[list], Iterable] = iter,
+    only: Iterable[tuple[str, ...]] | None = None,
 ) -> list[str]:
-    """The id of each run. One that an earlier call left half written is completed."""
-    shown = defaultdict(list)
-    for run in _our_runs(client, experiment):
-        shown[run.data.tags[IDENTITY_TAG]].append(run)
+    """The id of each run. One that an earlier call left half written is completed.
+
+    With `only`, our runs of any other identity are deleted, which in MLflow hides them and can be undone.
+    """
+    shown, wanted = defaultdict(list), None if only is None else set(map(digest, only))
+    for run in list(_our_runs(client, experiment)):
+        if wanted is None or run.data.tags[IDENTITY_TAG] in wanted:
+            shown[run.data.tags[IDENTITY_TAG]].append(run)
+        else:
+            _discard(client, run)
     ids, to_write = {}, []
     for spec in specs:
         found = shown[digest(spec.identity)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from occ.errors import OccError, unknown_name
 from occ.files import home
-from occ.study.spec import StudySpec, load_spec, preset_names
+from occ.study.spec import DetectorSpec, StudySpec, load_spec, preset_names
 
 LIST_FIELDS = ("datasets", "detectors", "criteria", "scenarios")
 
@@ -54,13 +54,16 @@ def study_choices() -> list[str]:
 
 def spec_from_form(fields: Mapping[str, Any]) -> StudySpec:
     """Fields left empty keep the study's own values."""
+    from occ.study.plan import check_detector
+
+    def check_entry(entry: DetectorSpec) -> None:
+        if entry.folder is not None:  # only a preset's `source` has none
+            raise OccError(f"It imports {entry.source}, and a form may not name code. Run it with `occ run`.")
+        check_detector(entry)
+
     study = fields["study"]
     if study not in study_choices():
         raise unknown_name("study", study, study_choices())
     overrides: dict[str, Any] = {name: comma_list(fields.get(name) or None) for name in LIST_FIELDS}
-    overrides |= {name: fields.get(name) or None for name in ("name", "repeats")}
-    spec = load_spec(study if study in preset_names() else _inside("specs", study), **overrides)
-    for entry in spec.detectors:
-        if entry.source is not None:
-            raise OccError(f"{study} imports {entry.source}, and a form may not name code. Run it with `occ run`.")
-    return spec
+    overrides |= {name: fields.get(name) or None for name in ("name", "repeats", "skip_unavailable")}
+    return load_spec(study if study in preset_names() else _inside("specs", study), check_entry, **overrides)

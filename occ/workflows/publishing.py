@@ -14,7 +14,7 @@ from occ.study.nights import trend
 from occ.study.store import Study
 from occ.study.tables import row_hashes
 from occ.tracking.client import Synced, receipt_path, survive_outage
-from occ.tracking.studies import sync_study
+from occ.tracking.studies import experiment_name, sync_study
 
 CAUGHT_UP_LATER = "Nothing is lost: the next run or report adds the rest."
 
@@ -27,11 +27,11 @@ def publish(
         nights = trend(study.name)
         report = write_report(study, results, nights)
         state = digest(study.plan_id, int(row_hashes(results).sum()), report.stat().st_mtime_ns)
-        receipt = receipt_path(study.name)
+        receipt = receipt_path(experiment := experiment_name(study))
         with contextlib.suppress(FileNotFoundError):
             if not afresh and receipt and receipt.read_text(encoding="utf-8") == state:
                 return report, Synced()
         synced = survive_outage(lambda: sync_study(study, results, report, nights, progress), CAUGHT_UP_LATER)
-        if not synced.outage and (receipt := receipt_path(study.name)):
+        if not synced.outage and (receipt := receipt_path(experiment)):
             write_text(receipt, state)
         return report, synced

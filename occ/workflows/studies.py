@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
-from occ.data.library import expand_names, load_dataset
-from occ.errors import OccError, Unavailable
+from occ.data.dataset import Dataset
+from occ.data.library import fetch_all, load_dataset
+from occ.errors import Unavailable
 from occ.study.plan import plan_units
-from occ.study.results import study_results
+from occ.study.results import require_a_result, study_results
 from occ.study.run import Unit, run_units, shard_numbers
 from occ.study.spec import StudySpec
 from occ.study.store import Study, open_study, replacement_note, save_study
@@ -26,19 +27,27 @@ class Shard(TypedDict):
 
 
 def ingest(names: Iterable[str]) -> Synced:
-    expanded = expand_names(names)
-    for name in expanded:
-        log.info("%s: %d rows, %d columns", name, *load_dataset(name).rows.shape)
-    return survive_outage(
-        lambda: sync_datasets(map(load_dataset, expanded)), "The datasets are stored. Ingest them again to record them."
-    )
+    """What could be fetched is recorded in MLflow, even where the rest then fails the task."""
+    stored = []
+
+    def on_dataset(dataset: Dataset) -> None:
+        log.info("%s: %d rows, %d columns", dataset.name, *dataset.rows.shape)
+        stored.append(dataset.name)
+
+    try:
+        fetch_all(names, on_dataset)
+    finally:
+        advice = "The datasets are stored, and studies can use them. To list them in MLflow, ingest them again."
+        synced = survive_outage(lambda: sync_datasets(map(load_dataset, stored)), advice) if stored else Synced()
+    return synced
 
 
 def start_study(spec: StudySpec, tell: Callable[[str], None]) -> Study:
-    units = plan_units(spec)
-    if note := replacement_note(spec, units):
+    notes: list[str] = []
+    units = plan_units(spec, notes.append)
+    for note in filter(None, [*notes, replacement_note(spec, units)]):
         tell(note)
-    return save_study(spec, units)
+    return save_study(spec, units, notes)
 
 
 def plan_shards(spec: StudySpec, count: int | None = None, force: bool = False) -> list[Shard]:
@@ -62,9 +71,13 @@ def run_shard(shard: Shard) -> Synced:
     units = study.units[shard_numbers(study.units, shard["count"]) == shard["number"]]
     log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit, force=shard["force"]))
     results = study_results(study)
-    return survive_outage(
-        lambda: sync_study(study, results[results["dataset"].isin(units["dataset"])]), CAUGHT_UP_LATER
-    )
+    return survive_outage(lambda: sync_study(study, results, datasets=set(units["dataset"])), CAUGHT_UP_LATER)
+
+
+def check_outcome(reference: str) -> None:
+    """A unit that fails leaves its shard green, so a study in which all did must fail here."""
+    study = open_study(reference)
+    require_a_result(study, study_results(study))
 
 
 def report_study(reference: str) -> Synced:
@@ -75,6 +88,5 @@ def report_study(reference: str) -> Synced:
     log.info("The report is %s", report)
     if synced.outage:
         raise Unavailable(synced.outage)
-    if not (results["status"] == "ok").any():
-        raise OccError(f"{study.name} has no result at all. The report gives the reasons: {report}")
+    require_a_result(study, results)
     return synced

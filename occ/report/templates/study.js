@@ -14,9 +14,14 @@ function choose(choice, label) {
   }
 }
 
-choose("Scenario", document.body.dataset.scenario);
-choose("Measure");
-choose("Criterion", document.body.dataset.criterion);
+// The address keeps the choices, so that a reload or a shared link shows the same. A sandboxed frame has no address.
+const isFramed = window.origin === "null" && window.top !== window;
+const kept = new URLSearchParams(location.hash.slice(1));
+const opening = { Scenario: document.body.dataset.scenario, Criterion: document.body.dataset.criterion };
+for (const choice of new Set([...document.querySelectorAll(".tabs")].map((tabs) => tabs.dataset.choice))) {
+  choose(choice, opening[choice]);
+  if (kept.has(choice)) choose(choice, kept.get(choice));
+}
 
 let files;
 
@@ -27,7 +32,7 @@ async function unpack() {
 
 async function download(name) {
   files ??= await unpack();
-  if (window.origin === "null" && window.top !== window) {
+  if (isFramed) {
     // A sandboxed frame, such as MLflow's, drops a download without a word.
     const dialog = document.querySelector("dialog");
     dialog.querySelector("b").textContent = name;
@@ -46,7 +51,10 @@ document.addEventListener("click", (event) => {
   if (button) {
     // Panes above may change height; the button stays under the pointer.
     const before = button.getBoundingClientRect().top;
-    choose(button.closest(".tabs").dataset.choice, button.value);
+    const { choice } = button.closest(".tabs").dataset;
+    choose(choice, button.value);
+    kept.set(choice, button.value);
+    if (!isFramed) history.replaceState(null, "", `#${kept}`);
     window.scrollBy(0, button.getBoundingClientRect().top - before);
   } else if (event.target.matches("a[download]")) {
     event.preventDefault();
