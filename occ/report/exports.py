@@ -18,8 +18,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "†": r"\dag{}",
-        '"': r"\texttt{\char34}",
+        "†": r"$\dagger$",
     }
 )
 _SAFE_ACCENTS = re.compile("[A-Za-z][\u0300-\u0303\u0308\u030a\u0327]?")
@@ -59,7 +58,12 @@ def as_latex(table: TableBlock, fitted: bool = False) -> str:
         r"\end{tabular}",
     ]
     if fitted:
-        lines = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *lines[:-1], lines[-1] + "}"]
+        lines = [
+            r"\setlength{\tabcolsep}{3pt}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *lines[:-1],
+            lines[-1] + "}",
+        ]
     caption = rf"\caption{{{latex_text(f'{table.caption}. {table.notes}'.strip())}}}"
     return "\n".join([r"\begin{table}", r"\centering", caption, *lines, r"\end{table}"]) + "\n"
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,10 @@ def _setting_blocks(name: str, setting: str, found: list[Searched]) -> list[Bloc
     grids = {tuple(values) for _, values, _, _ in profiles}
     is_shared = len(grids) == 1
     count = max(map(len, grids)) if is_shared else min(max(map(len, grids)), MOST_PLACES)
-    ticks = list(map(spelt, next(iter(grids)) if is_shared else range(1, count + 1)))
+    at_places = [
+        [values[round(share * (len(values) - 1))] for _, values, _, _ in profiles] for share in np.linspace(0, 1, count)
+    ]
+    ticks = [spelt(median_low(values) if len(set(map(type, values))) == 1 else values[0]) for values in at_places]
     losses, chosen = {}, {}
     for criterion in CRITERIA:
         if own := [profile for profile in profiles if profile[0].criterion == criterion]:
@@ -59,15 +63,13 @@ def _setting_blocks(name: str, setting: str, found: list[Searched]) -> list[Bloc
     areas = pd.DataFrame([_stretched(best[:, 1], count) for _, _, best, _ in profiles]).mean()
     if areas.isna().all():
         return []
-    label = setting if is_shared else f"{setting}: place in its grid"
+    label = setting if is_shared else f"{setting}, the median over the splits"
     splits = counted(len(profiles) // len(losses), "split")
     caption = (
         f"{found[0].detector} along {setting}, as means over {splits}, with any other setting at its best. "
         "A ring marks each criterion's median choice."
     )
-    caption += (
-        "" if is_shared else " The values differ between splits, so they are lined up by their place, from the lowest."
-    )
+    caption += "" if is_shared else " The grids differ between splits, so they are lined up by place."
     values = (
         pd.DataFrame(losses).add_suffix(" loss").assign(**{"test ROC AUC": areas}).set_axis(pd.Index(ticks, name=label))
     )

@@ -11,12 +11,14 @@ from occ.report.ranks import rank_caption
 from occ.report.scenario import heat_map
 
 PREAMBLE = r"""\documentclass{article}
-\usepackage[margin=2cm]{geometry}
+\usepackage[margin=1.5cm]{geometry}
 \usepackage{booktabs,graphicx}
+\setlength{\belowcaptionskip}{4pt}
+\sloppy
 \begin{document}"""
 FIGURE = r"""\begin{figure}[!ht]
 \centering
-\includegraphics[width=0.7\linewidth,height=0.4\textheight,keepaspectratio]{%s}
+\includegraphics[width=0.6\linewidth,height=0.4\textheight,keepaspectratio]{%s}
 \caption{%s}
 \end{figure}"""
 

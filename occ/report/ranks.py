@@ -66,8 +66,10 @@ def ranked_blocks(comparison: Comparison | None, found: Findings, name: str, sub
         return blocks
     what = f"{found.scenario.title}, {MEASURE_NAMES[found.measure]}, {subject}"
     nemenyi = _test_blocks(comparison, comparison.ranking, name, what, plural)
-    if not comparison.ranking.significant:  # neither test may then find anything
+    if comparison.ranking.p_value is None:
         return [*blocks, *nemenyi]
     holm = _test_blocks(comparison, comparison.holm, name, what, plural)
-    blocks[0] = Text(f"{wording.verdict(comparison, found.measure, plural)} {wording.holm_verdict(comparison.holm)}")
+    blocks[0] = Text(
+        f"{wording.verdict(comparison, found.measure, plural)} {wording.holm_verdict(comparison.holm)}".strip()
+    )
     return [*blocks, Tabs("Test", {TESTS["nemenyi"]: nemenyi, TESTS["holm"]: holm})]

@@ -14,6 +14,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.execution_time.xcom import XCom
 
 from occ.errors import OccError, Unavailable, unknown_name
+from occ.study.mistakes import Mistakes
 from occ.tracking.client import page_address
 from occ.workflows.forms import form_folder
 
@@ -58,13 +59,15 @@ def job(function: Callable[..., Any]) -> Any:
     def guarded(*args: Any, **kwargs: Any) -> Any:
         context = get_current_context()
         try:
-            for name in (context["dag_run"].conf or {}).keys() - context["dag"].params.keys():
-                raise unknown_name("field", name, context["dag"].params)  # Airflow would ignore it
+            known = context["dag"].params
+            unknown = [name for name in context["dag_run"].conf or {} if name not in known]  # Airflow would ignore them
+            Mistakes(str(unknown_name("field", name, known)) for name in unknown).raise_if_any("The form")
             return function(*args, **kwargs)
         except Unavailable:
             raise
         except OccError as error:
-            raise AirflowFailException(str(error)) from None
+            # Airflow opens a log at its foot, where it prints the cause, so that must be words and no traceback.
+            raise AirflowFailException(str(error)) from OccError(str(error))
 
     # Short tasks go ahead of the shards of a long study.
     return task(retries=3, retry_delay=timedelta(seconds=10), priority_weight=2, weight_rule="absolute")(guarded)

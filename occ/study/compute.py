@@ -92,22 +92,11 @@ class UnitComputer:
             except NotApplicable as reason:
                 rows.append(row | {"status": "skipped", "reason": str(reason)})
         for row in rows:
-            if "trials" in row:
-                row |= _in_hindsight(search, row["trials"], row["roc_auc"], ready)  # type: ignore[arg-type]
+            if search and row["status"] == "ok" and row["criterion"] != "fixed":
+                with suppress(NotApplicable):  # the choice stands, even if a setting that lost cannot be scored
+                    areas = search.test_areas(row["criterion"], ready.test, ready.is_outlier)
+                    row |= {"trial_roc_auc": areas, "regret": np.fmax.reduce([row["roc_auc"], *areas]) - row["roc_auc"]}
         return rows
-
-
-def _in_hindsight(
-    search: ReviewedSearch, trials: list[dict[str, Any]], chosen: float, ready: ReadySplit
-) -> dict[str, Any]:
-    """The trials with their test ROC AUC, and how far the best of them lies above the `chosen` one's."""
-    regret = None
-    with suppress(NotApplicable):  # the choice stands, even if a setting that lost cannot score the test rows
-        if trials:
-            areas = search.test_areas(trials, ready.test, ready.is_outlier)
-            trials = [trial | {"test_roc_auc": area} for trial, area in zip(trials, areas, strict=True)]
-            regret = np.fmax.reduce([chosen, *areas]) - chosen
-    return {"trials": json.dumps(trials), "regret": regret}
 
 
 def _tune_and_test(search: Search, criterion: str, ready: ReadySplit) -> dict[str, Any]:
@@ -123,7 +112,7 @@ def _tune_and_test(search: Search, criterion: str, ready: ReadySplit) -> dict[st
         "status": "ok",
         "reason": "",
         "params": json.dumps(choice.params),
-        "trials": choice.trials,
+        "trials": json.dumps(choice.trials),
         "loss": choice.loss,
         **measured(scores, ready.is_outlier, choice.model.training_threshold_),
         "seconds": seconds,

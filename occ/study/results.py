@@ -118,7 +118,8 @@ def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> 
 
     `status` is ok, skipped, failed or missing, and `reason` says why. `key` names the unit; an ensemble has
     none, and is missing until all its members have been tried. `is_stale` marks results on data that
-    have since been replaced, and `scores_batch` those that depend on the other test rows. `progress` wraps the list of splits to read.
+    have since been replaced, and `scores_batch` those that depend on the other test rows.
+    `progress` wraps the list of splits to read.
     """
     units, spec = study.units.join(study.states()), study.spec
     stored, damaged = _stored_rows(study, units[units["written"] > 0], progress)

@@ -32,7 +32,7 @@ UNIT_SCHEMA = pa.schema(
     + [("repeat", pa.int64())]
     + [(name, pa.string()) for name in ("status", "reason", "params", "trials")]  # the last two are JSON
     + [(name, pa.float64()) for name in ("loss", *MEASURES, "regret", "seconds", "threshold")]
-    + [("scores_batch", pa.bool_())]
+    + [("scores_batch", pa.bool_()), ("trial_roc_auc", pa.list_(pa.float64()))]
     + [("outlier_score", pa.list_(pa.float64())), ("is_outlier", pa.list_(pa.bool_()))]
 )
 

@@ -1,5 +1,6 @@
 """The trials behind results, read from their units."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -29,15 +30,13 @@ def spelt(value: Any) -> str:
 
 def searches(results: pd.DataFrame) -> Iterator[Searched]:
     """Of those results that were tuned."""
-    key, stored = None, {}
-    for row in results[results["key"].notna() & results["loss"].notna()].itertuples():
-        if row.key != key:
-            key, unit = row.key, read_table(unit_path(row.key), ["criterion", "trials"])
-            stored = (
-                {}
-                if unit is None
-                else dict(zip(*(unit[name].to_pylist() for name in ("criterion", "trials")), strict=True))
-            )
-        trials, chosen = json.loads(stored.get(row.criterion) or "[]"), json.loads(row.params)
-        if (winner := next((at for at, trial in enumerate(trials) if trial["params"] == chosen), None)) is not None:
-            yield Searched(row.detector, row.criterion, row.task, row.repeat, trials, winner)
+    for key, rows in itertools.groupby(results[results["loss"].notna()].itertuples(), lambda row: row.key):
+        unit = read_table(unit_path(key), ["criterion", "trials", "trial_roc_auc"])
+        stored = {} if unit is None else {row["criterion"]: row for row in unit.to_pylist()}
+        for row in (row for row in rows if stored.get(row.criterion, {}).get("trials")):
+            trials, chosen = json.loads(stored[row.criterion]["trials"]), json.loads(row.params)
+            for trial, area in zip(trials, stored[row.criterion].get("trial_roc_auc") or (), strict=False):
+                trial["test_roc_auc"] = area
+            # A unit that was computed again since `results` were read may have chosen otherwise.
+            if (winner := next((at for at, trial in enumerate(trials) if trial["params"] == chosen), None)) is not None:
+                yield Searched(row.detector, row.criterion, row.task, row.repeat, trials, winner)

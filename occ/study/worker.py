@@ -5,7 +5,9 @@ import os
 import queue
 import sys
 import threading
+import warnings
 from pathlib import Path
+from typing import Any
 
 
 def _read_requests(requests: queue.SimpleQueue) -> None:
@@ -14,9 +16,22 @@ def _read_requests(requests: queue.SimpleQueue) -> None:
     os._exit(0)  # the parent is done or dead, so even a unit that hangs must end
 
 
+def _warn_once_a_place() -> None:
+    """A library would else repeat itself on every split."""
+    show, seen = warnings.showwarning, set()
+
+    def show_once(message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None) -> None:
+        if (filename, lineno) not in seen:
+            seen.add((filename, lineno))
+            show(message, category, filename, lineno, file, line)
+
+    warnings.showwarning = show_once
+
+
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever a detector prints must not mix with the answers
+    _warn_once_a_place()
     requests: queue.SimpleQueue = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(requests,), daemon=True).start()
 

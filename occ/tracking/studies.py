@@ -27,6 +27,7 @@ CELL = ["scenario", "dataset", "detector", "criterion"]
 FIGURES = [*MEASURES, "regret", "seconds"]
 DATASETS_EXPERIMENT = "occ datasets"  # the space keeps it apart from every study's name
 SAVED_VIEW_KEY = "scores"
+RUN_NAME, CREATED = "attributes.`Run Name`", "runDateAndNestInfo"  # columns of the runs table
 Cell = tuple[str, ...]
 
 
@@ -34,7 +35,11 @@ def _saved_view() -> str:
     """A saved view of the runs table. MLflow's own shows no metric."""
     columns = [f"params.`{name}`" for name in ("dataset", "detector", "criterion")]
     columns += [*(f"metrics.`{name}`" for name in FIGURES), "params.`scenario`"]
-    return json.dumps({"name": "Scores", "createdAt": 0, "state": json.dumps({"selectedColumns": columns})})
+    # Left alone, MLflow puts parameters last, which is off the screen.
+    widths = {RUN_NAME: 160, CREATED: 42, "params.`dataset`": 170, "params.`detector`": 130}
+    order = [RUN_NAME, CREATED, *columns]
+    state = {"selectedColumns": columns, "columnOrder": order, "columnWidths": dict.fromkeys(order, 105) | widths}
+    return json.dumps({"name": "Scores", "createdAt": 0, "state": json.dumps(state)})
 
 
 def experiment_name(study: Study) -> str:

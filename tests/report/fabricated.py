@@ -6,10 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 
+from occ.metrics import MEASURES
 from occ.report.study import write_report
 from occ.study.results import study_results
 from occ.study.spec import StudySpec
-from occ.study.store import MEASURES, save_study
+from occ.study.store import save_study
 
 
 def planned(detectors, datasets=8, tasks=("a",), facts=None, **fields):
@@ -33,7 +34,7 @@ def planned(detectors, datasets=8, tasks=("a",), facts=None, **fields):
 def scored(study, score):
     """Every planned result, with `score(row)` for each measure."""
     results = study_results(study).assign(status="ok", seconds=1.0)
-    results[MEASURES] = np.array([[score(row)] * len(MEASURES) for row in results.itertuples()], float)
+    results[list(MEASURES)] = np.array([[score(row)] * len(MEASURES) for row in results.itertuples()], float)
     results.loc[results["detector"].str.startswith("rrf_"), "mcc"] = np.nan
     return results
 

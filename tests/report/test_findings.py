@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from occ.report.findings import compare
-from occ.report.scenario_results import by_source, task_cells
+from occ.report.scenario_results import by_source
 from occ.study.results import source_means
+from occ.study.standings import task_cells
 from tests.report.fabricated import Report, lacking, planned, scored
 
 SKILL = {"gmm": 0.9, "knn": 0.8, "lof": 0.7, "abod": 0.6, "auto": 0.95, "rrf_all": 0.85, "rrf_selected": 0.93}

@@ -10,8 +10,9 @@ from occ.report import study as report_module
 from occ.report.study import write_report
 from occ.study.compute import UnitComputer
 from occ.study.plan import plan_units
-from occ.study.results import leaderboard, study_results
+from occ.study.results import study_results
 from occ.study.spec import StudySpec
+from occ.study.standings import leaderboard
 from occ.study.store import save_study, unit_path, write_unit
 from tests.report.fabricated import Report, lacking, planned, scored
 
@@ -43,7 +44,7 @@ def test_a_real_study_from_no_results_to_all():
     report = Report(study)
     assert "All 16 planned results are in." in report.text
     assert "too few datasets" in report.answers[0]
-    expected, means = leaderboard(study_results(study)).loc["type1"], report.table("type1-roc_auc-means")
+    expected, means = leaderboard(study_results(study))["type1"].means, report.table("type1-roc_auc-means")
     np.testing.assert_allclose(means.loc[expected.index, expected.columns], expected, atol=1e-6)
     assert not (report.files / "gaps.csv").exists()
 
