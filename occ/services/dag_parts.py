@@ -66,8 +66,9 @@ def job(function: Callable[..., Any]) -> Any:
         except Unavailable:
             raise
         except OccError as error:
-            # Airflow opens a log at its foot, where it prints the cause, so that must be words and no traceback.
-            raise AirflowFailException(str(error)) from OccError(str(error))
+            # Airflow opens a log at its foot, where it prints the cause. Cut to one frame, its words stay in view.
+            error.__traceback__.tb_next = error.__cause__ = None  # type: ignore[union-attr]
+            raise AirflowFailException(str(error)) from error
 
     # Short tasks go ahead of the shards of a long study.
     return task(retries=3, retry_delay=timedelta(seconds=10), priority_weight=2, weight_rule="absolute")(guarded)
