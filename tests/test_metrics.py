@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import matthews_corrcoef, roc_auc_score
+from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
 
-from occ.metrics import adjusted_precision, mcc, roc_auc
+from occ.metrics import MEASURES, adjusted_precision, mcc, measured, recall_at_1pct, roc_auc
 
 
 def tied_case(seed, count):
@@ -33,3 +33,17 @@ def test_one_class_is_undefined_and_no_crash():
     scores, truth = np.arange(4.0), np.zeros(4, bool)
     assert np.isnan([roc_auc(scores, truth), adjusted_precision(scores, truth)]).all()
     assert mcc(scores > 1, truth) == 0
+
+
+@given(seed=st.integers(0, 2**31))
+def test_every_measure_comes_from_scores_and_mcc_needs_a_threshold_too(seed):
+    scores, truth = tied_case(seed, 30)
+    found = measured(scores, truth, 1.5)
+    assert found["average_precision"] == pytest.approx(average_precision_score(truth, scores))
+    assert found["mcc"] == mcc(scores > 1, truth) and list(found) == list(MEASURES)
+    assert found.keys() - measured(scores, truth).keys() == {"mcc"}
+
+
+def test_recall_counts_the_outliers_above_all_but_a_hundredth_of_the_normal_rows():
+    scores = np.r_[np.arange(101.0), 50, 99, 99.5, 200]
+    assert recall_at_1pct(scores, np.arange(105) > 100) == 0.5

@@ -198,3 +198,20 @@ def test_uci_by_id(uci_server):
     }.items():
         with pytest.raises(OccError, match=message):
             add_dataset(source)
+
+
+def test_many_files_are_added_at_once_and_a_bad_one_stops_no_other(tmp_path):
+    rows, labels = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
+    (tmp_path / "other").mkdir()
+    paths = [tmp_path / name for name in ("first.npz", "broken.npz", "last.npz", "other/last.npz")]
+    for path in paths:
+        np.savez(path, X=rows, y=labels[: 5 if path.stem == "broken" else 30])
+
+    def add(*words):
+        return CliRunner().invoke(main, ["datasets", "add", *map(str, words)], catch_exceptions=False)
+
+    assert "would be called 'last'" in add(*paths[2:], "--replace").stderr
+    assert "would be called 'both'" in add(paths[0], paths[2], "--name", "both").stderr
+    result = add(*paths[:3])
+    assert result.exit_code == 1 and "broken.npz holds X of shape" in result.stderr and "1 of 3" in result.stderr
+    assert [load_dataset(name).rows.shape for name in ("first", "last")] == [(30, 2)] * 2

@@ -14,7 +14,7 @@ from occ import OccError
 from occ.data import downloads
 from occ.data.catalogue import catalogue, fetch
 from occ.data.dataset import Dataset
-from occ.data.library import expand_names, load_dataset, save_user_dataset
+from occ.data.library import expand_names, fetch_all, load_dataset, save_user_dataset
 from occ.errors import Unavailable
 
 
@@ -115,10 +115,11 @@ def test_collections_and_sources_expand():
         expand_names(["vehicel"])
 
 
-def test_a_user_dataset_is_stored_without_copies_and_never_overwritten():
+def test_a_user_dataset_is_stored_whole_and_never_overwritten():
     dataset = Dataset("mine", np.array([[1.0], [2.0], [1.0]]), np.array([0, 1, 0]), ("good", "bad"), "good")
     assert save_user_dataset(dataset).digest == load_dataset("mine").digest
-    assert load_dataset("mine").rows.tolist() == [[1], [2]]
+    assert load_dataset("mine").rows.tolist() == [[1], [2], [1]]
+    assert load_dataset("mine").without_copies().rows.tolist() == [[1], [2]]
     for name, message in (("mine", "exists"), ("iris", "built-in"), ("../up", "cannot name")):
         with pytest.raises(OccError, match=message):
             save_user_dataset(replace(dataset, name=name))
@@ -130,3 +131,11 @@ def test_every_table_has_its_catalogued_shape():
         dataset, [entry] = load_dataset(name), catalogue()[name]
         assert (*dataset.rows.shape, len(dataset.classes)) == (int(entry.rows), int(entry.columns), int(entry.classes))
         assert np.isfinite(dataset.rows).all()
+
+
+def test_fetching_goes_on_past_what_cannot_be_had_and_then_names_it_all(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCC_DATA_MIRROR", str(tmp_path))
+    fetched = []
+    with pytest.raises(OccError, match=r"Cannot fetch iris .* Nor could these be fetched: 'wine'"):
+        fetch_all(["iris", "generated-ring", "wine"], fetched.append)
+    assert [dataset.name for dataset in fetched] == ["generated-ring"]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pyod.models.ecod import ECOD
 from pyod.models.knn import KNN
 from sklearn.neighbors import LocalOutlierFactor
 
@@ -41,3 +42,10 @@ def test_unknown_names_are_refused():
         make_detector("pyod:Nothing")
     with pytest.raises(OccError, match="Did you mean 'n_neighbors'"):
         make_detector("pyod:KNN", n_neighbours=3)
+
+
+def test_where_it_is_allowed_such_a_method_is_marked_and_scores_its_batch_whole():
+    rows, batch = np.split(np.random.default_rng(0).normal(size=(650, 1000)), [50])  # wide enough for two blocks
+    model = make_detector("pyod:ECOD").set_params(allow_batch=True).fit(rows)
+    assert_allclose(model.outlier_score(batch), ECOD().fit(rows).decision_function(batch))
+    assert model.scores_batch_ and not make_detector("pyod:KNN").set_params(allow_batch=True).fit(X).scores_batch_

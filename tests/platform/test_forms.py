@@ -8,7 +8,7 @@ SPEC = 'datasets = ["bundled"]\ndetectors = [{}]'
 
 def test_empty_fields_keep_the_presets_values():
     spec = spec_from_form({"study": "demo", "name": "", "datasets": None, "criteria": "", "detectors": "lof, knn"})
-    assert (spec.name, spec.datasets, len(spec.criteria)) == ("demo", ["bundled"], 4)
+    assert (spec.name, spec.datasets, len(spec.criteria)) == ("demo", ["bundled", "generated"], 4)
     assert [entry.name for entry in spec.detectors] == ["lof", "knn"]
 
 
@@ -58,3 +58,20 @@ def test_a_file_is_overwritten_only_on_request():
     with pytest.raises(OccError, match="must end in"):
         output_path("good.csv", ".occ", replace=True)
     assert output_path("good.csv", ".csv", replace=True).exists()
+
+
+def test_a_file_beside_a_spec_is_never_imported_for_a_form_but_a_preset_may_name_ours():
+    (form_folder("specs") / "never.py").write_text("raise SystemExit('imported')")
+    for entry in ('{name = "own", source = "never:Own"}', '{name = "own", source = "never:Own", folder = ""}'):
+        (form_folder("specs") / "own.toml").write_text(f'extends = "adbench"\nrepeats = 0\ndetectors = [{entry}]')
+        with pytest.raises(OccError, match="may not name code"):
+            spec_from_form({"study": "own.toml"})
+    assert spec_from_form({"study": "auto"}).detector("adengine").source
+
+
+def test_one_error_names_every_mistake_in_a_form():
+    fields = {"name": "a b", "datasets": "glas, wine, vehicel", "detectors": "knm, lof", "criteria": "best"}
+    with pytest.raises(OccError, match="demo has 6 mistakes") as error:
+        spec_from_form({"study": "demo", "scenarios": "typ1", **fields})
+    for words in ("cannot name a study", "'glass'", "'vehicle'", "'knn'", "not 'best'", "'type1'"):
+        assert words in str(error.value)

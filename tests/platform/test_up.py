@@ -1,7 +1,9 @@
 """One `occ up`, used and disturbed in turn. The last test stops it."""
 
 import email
+import io
 import json
+import re
 import stat
 from types import SimpleNamespace
 
@@ -11,7 +13,7 @@ import psutil
 import pytest
 import requests
 from aiosmtpd.controller import Controller
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from occ.services.settings import read_settings
 from occ.services.supervisor import Supervisor
@@ -55,7 +57,7 @@ def stack(tmp_path_factory):
         mail_server.stop()
 
 
-def test_from_the_form_to_the_report_in_a_browser(stack):
+def test_from_the_form_to_the_report_and_the_trials_in_a_browser(stack):
     airflow, lab = stack.airflow, stack.lab
     assert airflow.dags() == DAGS
     with sync_playwright() as playwright:
@@ -73,6 +75,7 @@ def test_from_the_form_to_the_report_in_a_browser(stack):
             form.locator(f"#element_{name}").fill(text)
         form.get_by_role("button", name="Trigger").last.click()
         page.wait_for_url("**/runs/**")
+        benchmark = page.url
         page.goto("about:blank")
         assert airflow.outcome(airflow.next_run("occ_benchmark")) == "success"
         report = airflow.next_run("occ_report")
@@ -83,6 +86,31 @@ def test_from_the_form_to_the_report_in_a_browser(stack):
         shown = page.frame_locator("iframe").first
         assert "demo" in shown.locator("h1").inner_text()
         assert "parzen" in shown.locator("table").first.inner_text().lower()
+
+        page.goto(benchmark)
+        page.get_by_role("table").get_by_role("link", name="compute").click()
+        page.get_by_role("link", name="Details").click()
+        page.goto(page.get_by_role("link", name="MLflow").get_attribute("href"))
+        for name in ("dataset", "detector"):
+            expect(page.locator(f'[role=columnheader][col-id="params.`{name}`"]')).to_be_in_viewport(
+                ratio=1, timeout=DEADLINE * 1000
+            )
+        page.get_by_role("link", name="parzen sds, sklearn-iris type1").click()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("trials.html", exact=True).click()
+        results = pd.read_csv(io.StringIO(lab.occ("results", "demo").stdout)).query("detector == 'parzen'")
+        shown.locator("select").select_option(index=len(results) - 1)
+        chosen = json.loads(results["params"].iloc[-1])
+        winner = shown.locator("tr.winner td").all_inner_texts()
+        assert winner[1] == f"{chosen['width']:.4g}" and winner[-1] == f"{results['roc_auc'].iloc[-1]:.4f}"
+        assert shown.locator("tbody tr").count() == 28 and shown.locator("circle.winner").count() == 2
+
+        wrong = airflow.trigger("occ_benchmark", datasets="glas", detectors="knm")
+        assert airflow.outcome(wrong) == "failed"
+        page.set_viewport_size({"width": 1280, "height": 640})
+        page.goto(f"{airflow.address}/{wrong.replace('dagRuns', 'runs')}/tasks/plan")
+        cause = page.get_by_text(re.compile("Did you mean 'glass'.*Did you mean 'knn'", re.DOTALL)).last
+        expect(cause).to_be_in_viewport(timeout=60_000)
         browser.close()
     assert {run.data.params.get("dataset") for run in lab.runs("demo")} == {"sklearn-iris", None}
 
@@ -144,6 +172,14 @@ def test_bad_input_fails_at_once_and_says_why(stack, dag, fields, message):
     assert stack.airflow.outcome(run) == "failed"
     [task] = [task for task in stack.airflow.tasks(run) if task["state"] == "failed"]
     assert task["try_number"] == 1 and message in stack.airflow.log(run, task["task_id"])
+
+
+def test_a_benchmark_in_which_every_unit_fails_is_red(stack):
+    with stack.lab.sabotage("raise"):
+        fields = {"name": "broken", "datasets": "sklearn-wine", "detectors": "knn", "criteria": "fixed", "repeats": 1}
+        run = stack.airflow.trigger("occ_benchmark", study="small.toml", **fields)
+        assert stack.airflow.outcome(run) == "failed"
+    assert "no result at all. The commonest reason: RuntimeError: broken" in stack.airflow.log(run, "start_report")
 
 
 def test_a_second_start_and_a_busy_port_get_one_line(stack, new_lab):

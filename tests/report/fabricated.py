@@ -64,5 +64,5 @@ class Report:
     def shown(self, name):
         """A table's rows as the page shows them: each label with the text of its cells."""
         body = re.search(rf'id="{name}".*?<tbody>(.*?)</tbody>', self.html, re.DOTALL)[1]
-        rows = [[words(cell) for cell in re.split(r"<td[^>]*>", row)] for row in body.split("<tr>")[1:]]
+        rows = [[words(cell) for cell in re.split(r"<td[^>]*>", row)] for row in re.split("<tr[^>]*>", body)[1:]]
         return {label: cells for label, *cells in rows}

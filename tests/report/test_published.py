@@ -43,7 +43,7 @@ def test_synthetic_sets_are_ranked_one_by_one_and_published_as_one():
     facts = {name: {"source": "synthetic"} for name in names}
     study = planned(["gmm"], names, facts=facts, scenarios=["type3"])
     report = Report(study, scored(study, lambda row: 0.5 + names.index(row.dataset) / 10))
-    assert len(report.table("type3-roc_auc-sds-datasets")) == 5
+    assert report.table("type3-roc_auc-sds-datasets").index[5] == "mean of 5"
     assert report.table("type3-roc_auc-sds-published").loc["gmm", "this study"] == pytest.approx(0.7)
     assert "5 of the 30 synthetic sets" in report.text
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from occ.stats import ALPHA, critical_difference, rank_methods, wilcoxon
+from occ.stats import ALPHA, critical_difference, holm, rank_methods, wilcoxon
 
 
 @st.composite
@@ -97,3 +97,26 @@ def test_rounding_noise_is_a_tie():
 def test_a_gap_is_refused():
     with pytest.raises(ValueError, match="every method on every dataset"):
         rank_methods(pd.DataFrame({"a": [1.0, np.nan], "b": 0.5}))
+
+
+def test_holm_multiplies_by_the_tests_left_and_keeps_the_order():
+    assert holm([0.04, 0.005, 0.03, 0.6, 0.7]).tolist() == pytest.approx([0.12, 0.025, 0.12, 1.0, 1.0])
+
+
+@pytest.mark.parametrize("datasets", [7, 22, 60])
+def test_the_holm_table_is_scipys_wilcoxon_corrected_for_all_pairs(datasets):
+    scores = pd.DataFrame(np.random.default_rng(datasets).normal(size=(datasets, 4)) + np.arange(4) / 2).rename(
+        columns=str
+    )
+    pairs, table = list(itertools.combinations(scores, 2)), rank_methods(scores, post_hoc="holm").pairwise
+    expected = holm([stats.wilcoxon(scores[first], scores[second]).pvalue for first, second in pairs])
+    assert [table.loc[pair] for pair in pairs] == [table.loc[pair[::-1]] for pair in pairs] == pytest.approx(expected)
+
+
+@given(score_tables())
+def test_holms_bars_are_the_longest_runs_of_neighbours_without_a_significant_pair(scores):
+    ranking = rank_methods(scores, 0.1, "holm")
+    names = ranking.mean_ranks.index.tolist()
+    runs = [names[start:end] for start, end in itertools.combinations(range(len(names) + 1), 2) if end - start > 1]
+    alike = [run for run in runs if not ranking.differs.loc[run, run].any(axis=None)]
+    assert ranking.cliques == [run for run in alike if not any(set(run) < set(other) for other in alike)]

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from occ.study.results import study_results
 from occ.study.spec import StudySpec
 from occ.study.standings import leaderboard
 from occ.study.store import save_study, unit_path, write_unit
+from occ.study.trials import searches
+from tests.platform.lab import program
 from tests.report.fabricated import Report, lacking, planned, scored
 
 MARKUP = '</script><img src=x onerror="document.title=1"> $\\frac{$ & 100%'
@@ -48,11 +51,20 @@ def test_a_real_study_from_no_results_to_all():
     np.testing.assert_allclose(means.loc[expected.index, expected.columns], expected, atol=1e-6)
     assert not (report.files / "gaps.csv").exists()
 
+    searched = [search for search in searches(study_results(study)) if search[:2] == ("knn", "sds")]
+    grid, regrets = report.table("type1-grid-knn-k"), report.table("type1-regret")
+    by_k = pd.DataFrame(trial | trial["params"] | {"task": each.task} for each in searched for trial in each.trials)
+    best = by_k.groupby(["k", "task"]).agg({"loss": "min", "test_roc_auc": "max"}).groupby("k").mean()
+    np.testing.assert_allclose(grid[["sds loss", "test ROC AUC"]], best, atol=1e-6)
+    assert grid.index.tolist() == best.index.tolist() and "cv loss" in grid
+    expected = by_k.groupby("task")["test_roc_auc"].max().mean() - means.loc["knn", "sds"]
+    assert regrets.loc["knn", "sds"] == pytest.approx(expected, abs=1e-5)
+
 
 def test_a_result_with_one_class_is_undefined_and_not_dropped():
     study = planned(["knn"], 2)
     report = Report(study, scored(study, lambda row: np.nan if row.dataset == "set1" else 0.8))
-    assert report.shown("type1-roc_auc-sds-datasets") == {"set0": ["0.800"], "set1": ["undefined"]}
+    assert list(report.shown("type1-roc_auc-sds-datasets").values())[:3] == [["0.800"], ["undefined"], ["0.800"]]
     assert "only one class" in report.shown("gaps")["undefined"][1]
 
 
@@ -122,8 +134,12 @@ def test_in_a_browser_alone_and_in_a_narrow_sandboxed_frame(hostile_report):
         with page.expect_download() as download:
             page.locator(f'a[download="{means}"]').click()
         assert download.value.path().read_text() == expected
+        page.get_by_role("button", name="Wilcoxon with Holm").first.click()
+        page.reload()
+        expect(page.locator("#type1-mcc-means")).to_be_visible()
+        expect(page.locator("#type1-mcc-sds-p_values-holm")).to_be_visible()
         assert page.title() == "made-up: study report"
-        assert requests == [hostile_report.path.as_uri()]
+        assert {url.partition("#")[0] for url in requests} == {hostile_report.path.as_uri()}
 
         page.set_content('<iframe sandbox="allow-scripts" width="600" height="800"></iframe>')
         show = "(frame, html) => frame.src = URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
@@ -137,3 +153,22 @@ def test_in_a_browser_alone_and_in_a_narrow_sandboxed_frame(hostile_report):
         frame.locator(f'a[download="{means}"]').click()
         expect(frame.locator("textarea")).to_have_value(expected)
         assert errors == []
+
+
+@pytest.mark.services
+def test_a_wide_table_prints_whole_and_a_reload_keeps_the_scenario(tmp_path):
+    from playwright.sync_api import expect, sync_playwright
+
+    names = [f"detector{number}" for number in range(30)]
+    entries = [{"name": name, "in_ensembles": False} for name in names]
+    study = planned(entries, ["a-rather-long-name-of-a-dataset"], repeats=2, scenarios=["type1", "type2"])
+    report = Report(study, scored(study, lambda row: 0.1 * int(row.scenario[-1]) + int(row.detector[8:]) / 1000))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page.goto(report.path.as_uri())
+        page.get_by_role("button", name="Type II").click()
+        page.reload()
+        expect(page.locator("#type2-roc_auc-sds-datasets")).to_be_visible()
+        page.pdf(path=tmp_path / "printed.pdf", format="A4", margin=dict.fromkeys(["left", "right"], "1cm"))
+    printed = subprocess.check_output([program("pdftotext"), "-raw", tmp_path / "printed.pdf", "-"], text=True)
+    assert " ".join(f"0.2{number:02}" for number in reversed(range(30))) in printed
