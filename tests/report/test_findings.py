@@ -146,7 +146,7 @@ def test_a_detector_that_fails_on_the_hardest_datasets_is_ranked_on_the_rest_and
     assert means["sds"].round(3).to_dict() == {"gmm": 0.879, "knn": 0.779, "lof": 0.679}
     assert means.index[0] == "gmm" and means["note"].dropna().to_dict() == {"lof": note}
     latex = (report.files / "type1-roc_auc-means.tex").read_text()
-    assert r"gmm & \textbf{0.879}" in latex and f"lof & 0.679* & {note}" in latex and "4 of 7 tasks" in latex
+    assert r"gmm & \textbf{0.879}" in latex and f"lof & 0.679{{*}} & {note}" in latex and "4 of 7 tasks" in latex
     by_dataset = report.table("type1-roc_auc-sds-datasets")
     assert by_dataset.loc["mean of 4"].idxmin() == by_dataset.loc["tasks lacking results"].idxmax() == "lof"
     assert ">lof*<" in (report.files / "type1-roc_auc-sds-ranks.svg").read_text()
