@@ -39,18 +39,18 @@ Names in bold have a higher mean than every cheaper method.
 
 ## Method
 
-The study is the preset `leaderboard`: the [`adbench` protocol](studies.md#adbench) with at most {normal:,} normal rows and
-{outliers:,} outliers of each set, so that the dearest searches stay affordable. Half of those normal rows train, and each
-set is split {repeats} times. With fewer rows the figures are not those of `adbench` itself.
+The study is the preset `leaderboard`: the [`adbench` protocol](studies.md#adbench) with at most {normal:,} normal rows
+and {outliers:,} outliers of each set, so that the dearest searches stay affordable. Half of those normal rows train,
+and each set is split {repeats} times. With fewer rows, the figures are not those of `adbench` itself.
 
-- `sds` searched the detector's own grid, and `fixed` means no search. Regret is the best test ROC AUC in that grid, less
-  that of the setting chosen.
+- `sds` searched the detector's own grid, and `fixed` means no search. Regret is the best test ROC AUC in that grid,
+  less that of the setting chosen.
 - `auto` and `occ_fit`, the whole pipeline of `occ fit`, get the rows as they are. All others get standardised columns.
   `auto` was developed on these same sets, which favours it.
-- `rrf_all` fuses the {members} tuned detectors, and `rrf_selected` those that `sds` rates above average. Both rank a row
-  among the test rows, and cost as much as all the members together.
+- `rrf_all` fuses the {members} tuned detectors, and `rrf_selected` those that `sds` rates above average. Both rank a
+  row among the test rows, and cost as much as all the members together.
 - Seconds cover tuning, fitting and scoring one split on one thread: the median over repeats, and then the mean over
-  sets. The machine has {cores} {processor} cores, and the study takes {minutes:.0f} minutes of one.
+  sets. They add up to {minutes:.0f} minutes, on a machine with {cores} {processor} cores.
 
 This command runs the study and writes this page. `--again auto,occ_fit` or `--again all` computes stored results anew.
 

@@ -107,7 +107,7 @@ def _significance(comparison: Comparison, plural: str) -> str:
     if not ranking.significant:
         return f"The differences are not significant ({friedman})."
     rivals, at = ranking.differs.iloc[0].drop(ranking.leaders), level(ranking.alpha)
-    subject, pronoun = ("It is", "it") if len(ranking.leaders) == 1 else ("They are", "them")
+    subject, pronoun = (f"{ranking.leaders[0]} is", "it") if len(ranking.leaders) == 1 else ("They are", "them")
     if not rivals.any():
         return f"The {plural} differ ({friedman}), but Nemenyi's test separates none from {pronoun} at {at}."
     tests = f"({friedman}; Nemenyi at {at})"
