@@ -23,13 +23,17 @@ FORM = {
     "detector": field("Detectors", "With commas, such as `gmm, svdd, lof`: they are tuned and fused. Empty: `auto`."),
     "criterion": field("Criterion", "How they are tuned: `sds`, `perturbation`, `uniform` or `fixed`. Empty: `sds`."),
     "from_study": field("From study", "In place of those two, a study whose leading label-free method to use."),
+    "more": field("More good rows", "To fit again with newer rows too: files or folders, with commas."),
+    "corrected": field(
+        "Corrected rows", "Such as a checked `flagged.csv`. Each replaces the row with its id and time."
+    ),
     "bad": field("Known bad rows", "A file of them in the same folder, if you have any."),
-    "label": field("Label column", "Or the column of the first file that marks its bad rows."),
+    "label": field("Label column", "Or the column that marks the bad rows in those files."),
     "embeddings": field("Embeddings", "For texts. Off: words and form alone, with no encoder.", "boolean", True),
     "keep_suspects": field("Keep suspects", "Learn even from rows that stand far apart.", "boolean", True),
     "time_budget": field("Time budget", "Roughly how many seconds to spend.", "number", 60),
     "roles": field("Column roles", "Only to correct a guess, such as `zip=category, serial=id`."),
-    "register": field("Register as", "A name in MLflow's model registry. Empty: the model is not registered."),
+    "register": field("Register as", "A name in MLflow's registry. A new version is compared with the one in use."),
     "replace": field("Replace", "Overwrite the model file if it exists.", "boolean", False),
 }
 

@@ -11,7 +11,7 @@ _HOMES = {
     "OccError": "occ.errors",
     "OneClassSearch": "occ.selection",
     "RankEnsemble": "occ.ensemble.estimator",
-    "load": "occ.model",
+    "load": "occ.workflows.named_models",
     "make_detector": "occ.detectors",
 }
 __all__ = list(_HOMES)

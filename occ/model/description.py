@@ -1,9 +1,10 @@
-"""What `occ fit` prints: roles, leaderboard, calibration and suspect rows."""
+"""What `occ fit` prints and a notebook shows: roles, leaderboard, calibration and suspect rows."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from occ.data.roles import FEATURE_ROLES
+from occ.model.notebook import Section
 from occ.model.pipeline import Model
 
 _LISTED_FEATURES = 40
@@ -16,7 +17,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in plain]
 
 
-def _column_lines(model: Model) -> list[str]:
+def _columns(model: Model) -> Section:
     """Every column that was set aside, and the first of the others."""
     columns, clock = model.schema.columns, model.timeline and model.timeline.interval and model.schema.clock
     unused = {c.name for c in columns if c.role not in (*FEATURE_ROLES, "group")} - set(clock.columns if clock else ())
@@ -27,18 +28,18 @@ def _column_lines(model: Model) -> list[str]:
         if column not in hidden
     ]
     more = [f"  and {len(hidden):,} more"] if hidden else []
-    return ["Columns (change one with --role NAME=ROLE)", *aligned(rows), *more]
+    return "Columns (change one with --role NAME=ROLE)", [("column", "role", "why"), *rows], more
 
 
-def _suspect_lines(model: Model) -> list[str]:
+def _suspects(model: Model) -> Section:
     rows = [
         (f"row {each['row']}" if isinstance(each["row"], int) else each["row"], each["reason"])
         for each in model.summary.suspects
     ]
-    return [f"Most suspect rows. {model.summary.suspects_note}", *aligned(rows)] if rows else []
+    return f"Most suspect rows. {model.summary.suspects_note}", [("row", "reason"), *rows], []
 
 
-def _leaderboard_lines(board: Sequence[dict[str, Any]]) -> list[str]:
+def leaderboard(board: Sequence[dict[str, Any]]) -> Section:
     def figure(value: float | None) -> str:
         return "" if value is None else f"{value:.3f}"
 
@@ -52,24 +53,27 @@ def _leaderboard_lines(board: Sequence[dict[str, Any]]) -> list[str]:
             (line["member"], "yes" if line["selected"] else "no", figure(line["loss"]), own)
             for line, own in zip(board, settings, strict=True)
         ]
-        return ["Leaderboard (the criterion's loss, not accuracy on real faults)", *aligned([header, *rows])]
+        return "Leaderboard (the criterion's loss, not accuracy on real faults)", [header, *rows], []
     lines = [(line["member"], figure(line["weight"]), figure(line["estimate"])) for line in board]
-    return [
-        "Leaderboard (an estimate made without labels, not accuracy on real faults)",
-        *aligned([("member", "weight", "estimate"), *lines]),
-    ]
+    title = "Leaderboard (an estimate made without labels, not accuracy on real faults)"
+    return title, [("member", "weight", "estimate"), *lines], []
 
 
-def describe(model: Model) -> str:
+def sections(model: Model) -> list[Section]:
     summary = model.summary
     promise = (
         f"Learnt from {summary.rows:,} rows. About {100 * model.false_alarm_rate:g}% of normal rows will be flagged, "
         "as judged by rows that were held out from the detectors that scored them."
     )
-    sections = [
-        _column_lines(model),
-        _leaderboard_lines(summary.leaderboard),
-        _suspect_lines(model),
-        [model.shortfall() or promise, *summary.notes],
-    ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    suspects = [_suspects(model)] if summary.suspects else []
+    closing: Section = "", [], [model.shortfall() or promise, *summary.notes]
+    return [_columns(model), leaderboard(summary.leaderboard), *suspects, closing]
+
+
+def text_of(section: Section) -> str:
+    title, table, sentences = section
+    return "\n".join(filter(None, [title, *aligned(table), *sentences]))
+
+
+def describe(model: Model) -> str:
+    return "\n\n".join(map(text_of, sections(model)))

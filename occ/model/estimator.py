@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from occ.calibration.conformal import discovery_limit
@@ -19,8 +20,11 @@ from occ.errors import OccError
 from occ.features import Features
 from occ.features.schema import Data
 from occ.model.batch import Batch
+from occ.model.batch_summary import BatchSummary
+from occ.model.description import sections
 from occ.model.evaluation import Evaluation, evaluate
 from occ.model.labels import marked_bad
+from occ.model.notebook import html_of
 from occ.model.pipeline import Model, Settings, checked_share
 from occ.model.storage import load_model, save_model
 from occ.model.training import train
@@ -162,10 +166,10 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
     def false_alarm_rate_(self) -> float:
         return self.model_.false_alarm_rate
 
-    def _features(self, X: Any) -> Features:
+    def _data(self, X: Any) -> Data:
         model = self.model_
         if not model.schema.matrix and (table := as_table(X, list(self.roles_))) is not None:
-            return model.read(table)
+            return table
         matrix = _matrix(X, are_terms=bool(model.schema.matrix))
         # An array has no names: it holds either every column, or the features alone, in their first order.
         names = [
@@ -178,11 +182,12 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
                 f"X has {matrix.shape[1]} features, but AutoOneClass is expecting {self.n_features_in_} "
                 "features as input."
             )
-        return model.read(
-            matrix
-            if model.schema.matrix
-            else _array_table(matrix.toarray() if sparse.issparse(matrix) else matrix, names)
-        )
+        if model.schema.matrix:
+            return matrix
+        return _array_table(matrix.toarray() if sparse.issparse(matrix) else matrix, names)
+
+    def _features(self, X: Any) -> Features:
+        return self.model_.read(self._data(X))
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """Higher is more outlying."""
@@ -215,10 +220,14 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         index = X.index if hasattr(X, "iloc") and len(X) == len(found.p_value) else None
         return pd.DataFrame(vars(found.verdicts(limit)), index=index)
 
-    def summarise(self, X: Any) -> list[str]:
-        """Sentences on the batch: alarms against chance, and columns that have shifted."""
-        features, batch = self._features(X), Batch(self.model_)
-        batch.add(features, self.model_.assess(features).verdicts(), list(range(len(features))))
+    def summarise(self, X: Any) -> BatchSummary:
+        """The batch as a whole, in sentences and as data: alarms against chance and by cause, and shifted columns."""
+        model, data = self.model_, self._data(X)
+        features, batch = model.read(data), Batch(model)
+        if not len(features):
+            raise OccError("X has no rows, so there is nothing to summarise.")
+        table = data if isinstance(data, Table) else Table({}, np.arange(len(features)), "The matrix")
+        batch.add(table, features, model.assess(features).verdicts())
         return batch.summary()
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
@@ -229,6 +238,12 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
     def save(self, path: str | Path) -> None:
         save_model(self.model_, Path(path))
 
+    def _repr_html_(self) -> str:
+        return html_of(sections(self.model_)) if hasattr(self, "roles_") else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -236,8 +251,11 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
 
 
 def load(path: str | Path) -> AutoOneClass:
-    """A model saved by `occ fit` or `AutoOneClass.save`."""
-    model = load_model(Path(path))
+    """A model file. `occ.load` also reaches MLflow's registry."""
+    return estimator_of(load_model(Path(path)))
+
+
+def estimator_of(model: Model) -> AutoOneClass:
     asked = {column.name: column.role for column in model.schema.columns if column.why == "as asked"}
     settings = vars(model.settings).copy()
     return AutoOneClass(roles=asked or None, random_state=settings.pop("seed"), **settings)._adopt(model)

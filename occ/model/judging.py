@@ -12,6 +12,7 @@ from occ.features import Features
 from occ.features.novelty import learn_novelty
 from occ.features.profile import Profile
 from occ.features.timeline import predecessors
+from occ.model.habits import JudgeWithHabits, learn_habits
 from occ.model.pipeline import Judge
 
 _STRETCHES = 20
@@ -97,10 +98,6 @@ def fit_judge(
             (end > max(threshold_at(scores[: -len(end)], rate), threshold_at(before, rate))).mean() if len(end) else 0.0
         )
         rate_left = float(seen) * (seen > 3 * rate + 3 * together / max(len(end), 1))
-    return Judging(
-        Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out))),
-        fitted,
-        scores,
-        rate_seen,
-        rate_left,
-    )
+    judge = Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out)))
+    habits = learn_habits(judge, features, scores, rate, dependence.groups, dependence.series is not None)
+    return Judging(JudgeWithHabits(**vars(judge), habits=habits), fitted, scores, rate_seen, rate_left)

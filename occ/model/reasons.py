@@ -16,13 +16,14 @@ from occ.features.profile import Profile
 from occ.features.views.words import Words
 from occ.features.wording import level_cell, number_cell, number_text
 from occ.geometry import Geometry
+from occ.model.causes import Reason, kind_of_view, worded_elsewhere
 
 _MOST_PARTS = 3
 _FAR = 3.0
 _RARE_SHARE = 0.02
 _CERTAIN, _LEADING = math.inf, 1e100
 
-Parts = list[list[tuple[float, str]]]
+Parts = list[list[tuple[float, Reason]]]
 
 
 @dataclass(frozen=True)
@@ -47,40 +48,39 @@ class _Words:
     def treatment(self, column: int) -> str:
         return "".join(self.features.treatments[column : column + 1])
 
-    def against_range(self, row: int, column: int) -> str:
+    def against_range(self, row: int, column: int) -> Reason:
         value, low, high = self.features.numbers[row, column], self.profile.low[column], self.profile.high[column]
         cell, span = self.cell(row, column), f"{self.number(column, low)} to {self.number(column, high)}"
-        is_high = value > (high if low == high else self.profile.centre[column])
+        name, side = self.features.names[column], "low"
+        if value > (high if low == high else self.profile.centre[column]):
+            side = "high"
         if self.treatment(column) == "change":
-            return f"{cell} is a jump of {self.number(column, value)} from the row before (in training, {span})"
+            jump = f"{cell} is a jump of {self.number(column, value)} from the row before (in training, {span})"
+            return Reason.of(jump, "jump", name)
         if self.treatment(column) == "rhythm":
             usual = self.number(column, self.features.given[row, column] - value + self.profile.centre[column])
-            return f"{cell} is {'high' if is_high else 'low'} for this hour (about {usual} expected)"
+            return Reason.of(f"{cell} is {side} for this hour (about {usual} expected)", "hour", name)
         if low == high:
-            return (
-                f"{self.features.names[column]} = {self.number(column, value)}, but it was always "
-                f"{self.number(column, low)} in training"
-            )
+            moved = f"{name} = {self.number(column, value)}, but it was always {self.number(column, low)} in training"
+            return Reason.of(moved, "moved", name)
         if not low <= value <= high:
-            return f"{cell} is {'above' if value > high else 'below'} the training range {span}"
+            return Reason.of(f"{cell} is {'above' if value > high else 'below'} the training range {span}", side, name)
         known = self.profile.reference.numbers[:, column]
-        share = max((known >= value if is_high else known <= value).mean(), 1 / len(known))
-        return (
-            f"{cell} is rare: {number_text(100 * share, 100)}% of training rows are as {'high' if is_high else 'low'}"
-        )
+        share = max((known >= value if side == "high" else known <= value).mean(), 1 / len(known))
+        return Reason.of(f"{cell} is rare: {number_text(100 * share, 100)}% of training rows are as {side}", side, name)
 
-    def against_others(self, row: int, column: int, other: int, expected: float) -> str:
+    def against_others(self, row: int, column: int, other: int, expected: float) -> Reason:
         expected, known = (
             self.profile.centre[column] + self.profile.scale[column] * expected,
             self.profile.reference.numbers[:, column],
         )
-        if self.treatment(column) or len(np.unique(known[~np.isnan(known)])) <= 2:
-            return f"{self.cell(row, column)} does not go with {self.cell(row, other)}"
-        side = "high" if self.features.numbers[row, column] > expected else "low"
-        return (
-            f"{self.cell(row, column)} is {side} for {self.cell(row, other)} (about "
-            f"{self.number(column, expected)} expected)"
-        )
+        text = f"{self.cell(row, column)} does not go with {self.cell(row, other)}"
+        if not self.treatment(column) and len(np.unique(known[~np.isnan(known)])) > 2:
+            side = "high" if self.features.numbers[row, column] > expected else "low"
+            usual = self.number(column, expected)
+            text = f"{self.cell(row, column)} is {side} for {self.cell(row, other)} (about {usual} expected)"
+        kind = "relation" if other < self.features.numbers.shape[1] else "for level"
+        return Reason.of(text, kind, self.features.names[column], self.features.names[other])
 
 
 def _add_levels_and_blanks(parts: Parts, words: _Words, novelty: Novelty) -> None:
@@ -92,9 +92,14 @@ def _add_levels_and_blanks(parts: Parts, words: _Words, novelty: Novelty) -> Non
         for row in np.flatnonzero((seen == 0) | ((seen < _RARE_SHARE * total) & (rare_share < 0.1))).tolist():
             history = f"is rare ({seen[row]:,} of {total:,} rows)" if seen[row] else "was never seen"
             strength = _CERTAIN if novelty.closed[at] and not seen[row] else _FAR
-            parts[row].append((strength, f"{words.cell(row, first + at)} {history} in training"))
+            text, kind = (
+                f"{words.cell(row, first + at)} {history} in training",
+                "rare level" if seen[row] else "new level",
+            )
+            parts[row].append((strength, Reason.of(text, kind, features.names[first + at])))
     for row, column in np.argwhere(np.isnan(features.numbers) & novelty.complete).tolist():
-        parts[row].append((_CERTAIN, f"{features.names[column]} = blank, but it never was in training"))
+        name = features.names[column]
+        parts[row].append((_CERTAIN, Reason.of(f"{name} = blank, but it never was in training", "blank", name)))
 
 
 def _add_far_values(parts: Parts, words: _Words, distances: np.ndarray) -> np.ndarray:
@@ -165,11 +170,14 @@ def _add_leading_member(parts: Parts, words: _Words, ensemble: Ensemble) -> None
             columns = (member.detector.surprises(rows).T if member.detector else rows).argmax(axis=1)
         for row, column in zip(places.tolist(), columns.tolist(), strict=True):
             text = ensemble.views[member.view].reason(features, row, column)
-            if ensemble.views[member.view].part == "text":
+            if is_text := ensemble.views[member.view].part == "text":
                 text = _text_reason(text, features.take(np.array([row])), ensemble)
-            is_number = member.view == "logged" and column < features.numbers.shape[1]
-            if text or (is_number and _is_rare(words, row, column)):
-                parts[row].append((_LEADING, text or words.against_range(row, column)))
+            if text:
+                parts[row].append(
+                    (_LEADING, worded_elsewhere(text, kind_of_view(member.view, is_text), features.names))
+                )
+            elif member.view == "logged" and column < features.numbers.shape[1] and _is_rare(words, row, column):
+                parts[row].append((_LEADING, words.against_range(row, column)))
 
 
 def _add_combination(parts: Parts, words: _Words, distances: np.ndarray, wanted: np.ndarray) -> None:
@@ -182,26 +190,30 @@ def _add_combination(parts: Parts, words: _Words, distances: np.ndarray, wanted:
         by_column = np.bincount(owners, weights=gaps)
         columns = [at for at in np.argsort(-by_column, kind="stable")[:_MOST_PARTS] if by_column[at] > 0]
         cells = " with ".join(words.cell(row, column) for column in columns)
-        parts[row].append((0, f"few training rows are like this one{': ' * bool(cells)}{cells}"))
+        parts[row].append((0, Reason.of(f"few training rows are like this one{': ' * bool(cells)}{cells}", "other")))
 
 
 def explain(features: Features, ensemble: Ensemble, profile: Profile, novelty: Novelty) -> list[str]:
+    """Each is a `Reason`, with the cause of its first part."""
     parts: Parts = [[] for _ in range(len(features))]
     words, distances = _Words(features, profile), profile.standardised(features)
     _add_levels_and_blanks(parts, words, novelty)
     _add_broken_relation(parts, words, distances, _add_far_values(parts, words, distances))
     _add_leading_member(parts, words, ensemble)
     for row in np.flatnonzero(features.is_blank()).tolist():
-        parts[row] = [(_CERTAIN, "the row has no values" if features.names else "the document has no words")]
+        text = "the row has no values" if features.names else "the document has no words"
+        parts[row] = [(_CERTAIN, Reason.of(text, "empty"))]
     for row, stray in enumerate(() if features.strays is None else features.strays):
         if stray:
-            parts[row] = [(_CERTAIN, stray)]
+            kind = "unreadable" if " is not a " in stray else "wandered"
+            parts[row] = [(_CERTAIN, worded_elsewhere(stray, kind, features.names))]
     if len(unexplained := np.flatnonzero([not found for found in parts])) and features.names:
         _add_combination(parts, words, distances, unexplained)
-    reasons = []
+    reasons: list[str] = []
     for found in parts:
-        by_column: dict[str, str] = {}  # each column is named once
+        by_column: dict[str, Reason] = {}  # each column is named once
         for _, text in sorted(found, key=lambda part: -part[0]):
             by_column.setdefault(text.partition(" = ")[0], text)
-        reasons.append("; ".join(list(by_column.values())[:_MOST_PARTS]))
+        kept = list(by_column.values())[:_MOST_PARTS] or [Reason.of("", "other")]
+        reasons.append(Reason.of("; ".join(kept), kept[0].cause.kind, *kept[0].cause.columns))
     return reasons

@@ -1,66 +1,63 @@
-"""One self-contained HTML page on a scored batch."""
+"""One self-contained page on a scored batch, for someone who must act on it."""
 
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
+from scipy.stats import poisson
 
-from occ.files import write_text
-from occ.model.batch import Batch
+from occ.model.batch import EXAMPLES, Batch
+from occ.model.batch_summary import AlarmGroup, BatchSummary
+from occ.report.batch_pictures import cause_picture, column_picture, is_along_time, scores_picture
 from occ.report.drawing import house_style
-from occ.report.pictures import axes_of, picture, rendered
+from occ.report.pictures import rendered
 
-_PICTURED_COLUMNS = 12
-_TRAINING, _BATCH, _FLAGGED = "#9aa5b1", "#1f6fb2", "#d1495b"
-
-
-def _scores_picture(batch: Batch) -> str:
-    axes, threshold = axes_of(9, 2.8), batch.model.threshold
-    flagged = batch.scores > threshold
-    for rows, colour, label in ((~flagged, _BATCH, "normal"), (flagged, _FLAGGED, "flagged")):
-        axes.scatter(
-            batch.positions[rows] + 1, batch.scores[rows], s=7, c=colour, linewidths=0, label=label, rasterized=True
-        )
-    axes.axhline(threshold, color="black", linewidth=0.8, linestyle="--", label="threshold")
-    if batch.scores.max() > 20 * max(abs(threshold), 1):
-        axes.set_yscale("symlog", linthresh=max(abs(threshold), 1))
-    axes.set(xlabel="position in the batch", ylabel="outlier score")
-    axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
-    return picture(axes)
+_PICTURED_GROUPS, _PICTURED_COLUMNS, _LISTED_GROUPS = 8, 12, 200
 
 
-def _column_picture(batch: Batch, at: int) -> str:
-    axes, now = axes_of(3.2, 1.9), batch.numbers[:, at]
-    groups = [batch.model.profile.reference.numbers[:, at], now, now[batch.scores > batch.model.threshold]]
-    then, now, flagged = (np.clip(values[~np.isnan(values)], -1e300, 1e300) for values in groups)
-    both = np.append(then, now)
-    low, high = (both.min(), both.max()) if len(both) else (0, 0)
-    margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high) / 10, 0.5)
-    edges = np.linspace(low - margin, high + margin, 41)
-    for values, total, colour, fill in (
-        (then, len(then), _TRAINING, True),
-        (now, len(now), _BATCH, False),
-        (flagged, len(now), _FLAGGED, True),
-    ):
-        axes.stairs(np.histogram(values, edges)[0] / max(total, 1), edges, color=colour, fill=fill)
-    axes.set_yticks([])
-    axes.spines["left"].set_visible(False)
-    axes.locator_params(axis="x", nbins=3)
-    return picture(axes)
+def _stands_out(group: AlarmGroup, summary: BatchSummary) -> bool:
+    """Only for emphasis: what chance gives to one cause is known too roughly for a test."""
+    return summary.alert and group.count > poisson.isf(1e-3, 2 * group.expected + summary.expected / 20)
+
+
+def _period(batch: Batch) -> dict[str, str]:
+    clock = batch.model.schema.clock
+    if not (is_along_time(batch) and clock and clock.is_calendar):
+        return {}
+    return {"Rows": " to ".join(f"{datetime.fromtimestamp(each, UTC):%Y-%m-%d %H:%M}" for each in batch.span)}
 
 
 @house_style()
-def write_batch_report(batch: Batch, title: str, path: Path) -> None:
-    shifts, names = batch.shifts(), batch.model.schema.number_names
-    reasons = " ".join(row.reason for row in batch.worst)
-    pictured = sorted(names, key=lambda name: (name not in shifts, f"{name} =" not in reasons))
-    page = rendered(
+def batch_page(
+    batch: Batch, summary: BatchSummary, title: str, facts: Mapping[str, str], notes: Sequence[str], left_out: list[str]
+) -> str:
+    """`facts` name the model and the date. `notes` are on reading the files, and `left_out` are files not read."""
+    rows_of = defaultdict(list)
+    for row in batch.flagged.rows:
+        rows_of[row.cause].append(row)
+    groups = [group for group in summary.groups if rows_of[group.cause]][:_LISTED_GROUPS]
+    marked = [group.cause for group in groups if _stands_out(group, summary)]
+    script = (Path(__file__).with_name("templates") / "batch.js").read_text()
+    return rendered(
         "batch.html.j2",
         title=title,
-        batch=batch,
-        summary=batch.summary(),
-        shifts=shifts,
-        scores=_scores_picture(batch),
-        columns={name: _column_picture(batch, names.index(name)) for name in pictured[:_PICTURED_COLUMNS]},
-        colours={"training": _TRAINING, "this batch": _BATCH, "flagged": _FLAGGED},
+        facts=dict(facts) | _period(batch),
+        notes=notes,
+        left_out=left_out,
+        summary=summary,
+        groups=groups,
+        number_of={group.cause: at for at, group in enumerate(groups)},
+        marked=marked,
+        examples={cause: rows[:EXAMPLES] for cause, rows in rows_of.items()},
+        pictures={group.cause: cause_picture(batch, group.cause) for group in groups[:_PICTURED_GROUPS]},
+        columns={name: column_picture(batch, name) for name in list(summary.shifts)[:_PICTURED_COLUMNS]},
+        tested=len(batch.habits.runs) - 1 + bool(batch.model.schema.of_role("text")) - len(summary.untested),
+        scores=[scores_picture(batch, width) for width in (4.4, 7, 10)],
+        sampled=len(batch.sample),
+        flagged=batch.flagged,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    write_text(path, page)

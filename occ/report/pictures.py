@@ -19,7 +19,7 @@ def axes_of(width: float, height: float) -> Axes:
 def picture(axes: Axes) -> str:
     """Users' names stay in the HTML, where any script has a font."""
     buffer = io.BytesIO()
-    axes.get_figure(root=True).savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
+    axes.get_figure(root=True).savefig(buffer, format="svg", dpi=160, metadata={"Date": None})  # type: ignore[union-attr]
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 

@@ -84,13 +84,16 @@ class Synced:
     outage: str | None = None
 
 
+def cause_of(error: Exception) -> str:
+    return " ".join(without_logins(str(error)).split())[:200] or type(error).__name__
+
+
 def survive_outage(sync: Callable[[], str | None], consequence: str) -> Synced:
     """The one place where a failure of MLflow becomes words."""
     try:
         return Synced(link=sync())
     except Exception as error:  # MLflow passes on the errors of HTTP, SQL and file systems, with no common base
-        cause = " ".join(without_logins(str(error)).split())[:200] or type(error).__name__
-        return Synced(outage=f"MLflow was not updated ({cause}). {consequence}")
+        return Synced(outage=f"MLflow was not updated ({cause_of(error)}). {consequence}")
 
 
 def page_address(experiment: str | None = None, run_page: str = "", base: str | None = None) -> str | None:

@@ -6,23 +6,29 @@ import re
 import tempfile
 import time
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from occ.model.comparison import Comparison
+from occ.model.description import leaderboard
 from occ.model.pipeline import Model
 from occ.tracking.client import connect, experiment_id, page_address
+from occ.tracking.packaging import package
+from occ.tracking.registry import add_version
 
 EXPERIMENT = "occ-fit"
-# occ itself is left out: it is installed from its checkout, and must not be looked for on an index.
-_SERVING_NEEDS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+COMPARISON = "comparison.html"
 
 
-def _log_search(client: Any, run_id: str, model: Model, source: Path) -> None:
+def _metric_name(words: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "_", words).strip("_.")
+
+
+def _log_search(client: Any, run_id: str, model: Model, files: dict[str, str]) -> None:
     from mlflow.entities import Metric, Param
 
     summary, now = model.summary, int(time.time() * 1000)
-    params = asdict(model.settings) | {"file": source.name, "rows": summary.rows}
+    params = asdict(model.settings) | files | {"rows": summary.rows}
     params["members"] = ", ".join(line["member"] for line in summary.leaderboard if line["weight"])
     points = [
         ("calibration_rows", model.calibration.count, 0),
@@ -31,7 +37,7 @@ def _log_search(client: Any, run_id: str, model: Model, source: Path) -> None:
         ("threshold", model.threshold, 0),
     ]
     for line in summary.leaderboard:
-        name = re.sub(r"[^A-Za-z0-9_.]+", "_", line["member"]).strip("_.")
+        name = _metric_name(line["member"])
         points += [
             (f"{line['part']}/{name}/{key}", line[key], 0)
             for key in ("weight", "estimate", "loss")
@@ -61,37 +67,39 @@ def _log_search(client: Any, run_id: str, model: Model, source: Path) -> None:
         client.log_table(run_id, {key: [row[key] for row in rows] for key in rows[0]}, "trials.json")
 
 
-def log_fit(model: Model, source: Path, model_file: Path, register: str | None) -> tuple[str | None, str, str | None]:
-    """The run's page, its id and the registered model's URI. The model holds rows, so it goes only if asked."""
+def _log_members(client: Any, run_id: str, model: Model) -> None:
+    _, (header, *rows), _ = leaderboard(model.summary.leaderboard)
+    client.log_table(run_id, {name: [row[at] for row in rows] for at, name in enumerate(header)}, "members.json")
+
+
+def log_fit(
+    model: Model, files: dict[str, str], model_file: Path, register: str | None
+) -> tuple[str | None, str, str | None]:
+    """The run's page, its id and the registered version. The model holds rows, so it goes only if asked.
+
+    `files` are parameters that name the input and the model file.
+    """
     client = connect()
     run = client.create_run(experiment_id(client, EXPERIMENT), run_name=model_file.name)
-    run_id, status = run.info.run_id, "FAILED"
+    run_id, status, number = run.info.run_id, "FAILED", None
     try:
-        _log_search(client, run_id, model, source)
-        uri = _register(client, run, model_file, register) if register else None
+        _log_search(client, run_id, model, files)
+        _log_members(client, run_id, model)
+        if register:
+            with tempfile.TemporaryDirectory() as scratch:
+                package(model, model_file, Path(scratch, "model"))
+                client.log_artifacts(run_id, scratch)
+            number = add_version(client, run, register)
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
-    return page_address(run.info.experiment_id, f"/{run_id}"), run_id, uri
+    return page_address(run.info.experiment_id, f"/{run_id}"), run_id, number
 
 
-def _register(client: Any, run: Any, model_file: Path, name: str) -> str:
-    from mlflow import MlflowException, pyfunc
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = str(Path(scratch) / "model")
-        pyfunc.save_model(
-            folder,
-            python_model=str(Path(__file__).with_name("served_model.py")),
-            artifacts={"model": str(model_file.resolve())},
-            signature=False,  # columns are matched by name, as occ score matches them
-            pip_requirements=[f"{package}=={version(package)}" for package in _SERVING_NEEDS],
-        )
-        client.log_artifacts(run.info.run_id, folder, "model")
-    try:
-        client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    registered = client.create_model_version(name, f"{run.info.artifact_uri}/model", run.info.run_id)
-    return f"models:/{name}/{registered.version}"
+def log_comparison(run_id: str, comparison: Comparison, page: str) -> str | None:
+    """Returns the page's address."""
+    client = connect()
+    client.log_text(run_id, page, COMPARISON)
+    for name, scored in (comparison.current | {comparison.name: comparison.new}).items():
+        client.log_metric(run_id, f"flagged_by/{_metric_name(name)}", int(scored.flagged.sum()))
+    return page_address(client.get_run(run_id).info.experiment_id, f"/{run_id}/artifacts/{COMPARISON}")

@@ -7,12 +7,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-import occ
+from occ.model import load
 
 
 class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.model = occ.load(context.artifacts["model"])
+        self.model = load(context.artifacts["model"])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         try:

@@ -1,61 +1,75 @@
 """Scoring and evaluating files: what `occ score`, `occ evaluate` and the DAGs call."""
 
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 
 from occ.calibration.conformal import discovery_limit
-from occ.data.roles import RESULT_COLUMNS
-from occ.data.tables import ReadOptions, Table, cells, csv_bytes, read_chunks, read_table
+from occ.data.tables import ReadOptions, Table, csv_bytes, read_chunks, read_table
 from occ.data.tables.reading import Paths, path_list
+from occ.data.tables.sources import files_in
 from occ.errors import OccError
 from occ.features import Features
-from occ.features.schema import Schema
 from occ.features.timeline import History
-from occ.files import atomic_file
+from occ.files import atomic_file, write_text
 from occ.model.batch import Batch
+from occ.model.batch_summary import BatchSummary
 from occ.model.evaluation import Evaluation, evaluate
 from occ.model.labels import split_off_labels
-from occ.model.pipeline import Assessment, Model, Verdicts, checked_share
-from occ.model.storage import load_model
+from occ.model.pipeline import Assessment, Model, checked_share
+from occ.tracking.batches import FLAGGED, PAGE, BatchRecord, log_batch
+from occ.tracking.client import Synced, survive_outage
+from occ.workflows.named_models import NamedModel, open_model
 from occ.workflows.targets import DATA_SUFFIXES, check_target
+
+_MOST_NOTES, _TOLD_NOTES = 200, 10
 
 
 @dataclass(frozen=True)
 class ScoreResult:
-    rows: int
-    flagged: int
-    expected: float
-    beyond_chance: bool
-    shifted_columns: tuple[str, ...]
-    summary: tuple[str, ...]
-    """Sentences for people: notes on reading the file, alarms against chance, and shifts."""
+    """`notes` are on reading the files."""
+
+    summary: BatchSummary
+    notes: tuple[str, ...]
+    synced: Synced = Synced()
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.notes[:_TOLD_NOTES], *self.summary]
 
 
-def _output_columns(table: Table, schema: Schema, verdicts: Verdicts) -> dict[str, pa.Array]:
-    columns = dict(table.columns)
-    if table.form.is_documents:
-        del columns["text"]
-    own_names = schema.locate(table)
-    for name in (own_names[column.name] for column in schema.of_role("number")):
-        columns[name] = cells.plainly_spelt(columns[name])
-    if set(RESULT_COLUMNS) <= set(columns):
-        columns = {name: column for name, column in columns.items() if name not in RESULT_COLUMNS}
-    kept: dict[str, pa.Array] = {}
-    for name, column in columns.items():
-        free = name
-        while free in RESULT_COLUMNS or (free != name and free in columns):
-            free = f"input_{free}"
-        kept[free] = column
-    # Rounded past the digits that the order of a sum can change.
-    results = (verdicts.outlier_score.round(9), verdicts.p_value, verdicts.is_outlier, verdicts.reason)
-    return kept | {name: pa.array(values) for name, values in zip(RESULT_COLUMNS, results, strict=True)}
+@dataclass(frozen=True)
+class ScoredBatch:
+    named: NamedModel
+    batch: Batch
+    summary: BatchSummary
+    notes: tuple[str, ...]
+    left_out: list[str]
+    scored_at: float = field(default_factory=time.time)
+
+    def record(self, title: str) -> BatchRecord:
+        named = self.named
+        return BatchRecord(title, named.name, named.version, named.digest, self.scored_at, self.summary.to_dict())
+
+    def write_artifacts(self, title: str, folder: Path) -> None:
+        """The PAGE, and the FLAGGED rows if there are any."""
+        from occ.report.batch import batch_page
+
+        facts = {
+            "Model": self.named.label,
+            "Scored": f"{datetime.fromtimestamp(self.scored_at, UTC):%Y-%m-%d %H:%M} UTC",
+        }
+        write_text(folder / PAGE, batch_page(self.batch, self.summary, title, facts, self.notes, self.left_out))
+        if self.summary.flagged:
+            write_text(folder / FLAGGED, self.batch.flagged.csv())
 
 
 @contextmanager
@@ -68,18 +82,52 @@ def _sink(output: Path | None) -> Iterator[BinaryIO]:
         yield file
 
 
-def _opened(path: Path, rate: float | None, options: ReadOptions | None) -> tuple[Model, ReadOptions]:
-    model = load_model(path).at_rate(rate)
-    if model.schema.matrix:
-        raise OccError(f"{path} was fitted to a sparse matrix. Score it in Python, with occ.load.")
-    return model, replace(options or ReadOptions(), usual=model.schema.usual_form)
+def model_for_files(
+    name: str | Path, rate: float | None, options: ReadOptions | None
+) -> tuple[NamedModel, ReadOptions]:
+    named = open_model(name)
+    if named.model.schema.matrix:
+        raise OccError(f"{name} was fitted to a sparse matrix. Score it in Python, with occ.load.")
+    usual = named.model.schema.usual_form
+    return replace(named, model=named.model.at_rate(rate)), replace(options or ReadOptions(), usual=usual)
 
 
-def _assessed(model: Model, tables: Iterator[Table]) -> Iterator[tuple[Table, Features, Assessment]]:
-    history = History()
+def _assessed(model: Model, tables: Iterator[Table], history: History) -> Iterator[tuple[Table, Features, Assessment]]:
     for table in tables:
         features = model.read(table)
         yield table, features, model.assess(features, history)
+
+
+def score_rows(
+    named: NamedModel,
+    sources: list[Path],
+    options: ReadOptions,
+    output: Path | None,
+    history: History,
+    false_discovery_rate: float | None = None,
+) -> ScoredBatch:
+    """Streams verdicts as CSV to `output`, or to standard output, and moves the `history` on."""
+    chunks, discovery = _assessed(named.model, read_chunks(sources, options), history), None
+    if false_discovery_rate is not None:  # the threshold depends on the whole batch
+        rate, whole = checked_share(false_discovery_rate, "false discovery rate"), list(chunks)
+        limit = discovery_limit(np.concatenate([found.p_value for *_, found in whole]), rate)
+        chunks, discovery = iter(whole), (rate, limit)
+    batch, notes, read = Batch(named.model, discovery), list[str](), set[str]()
+    with _sink(output) as sink:
+        for table, features, found in chunks:
+            is_first = not batch.rows
+            columns = batch.add(table, features, found.verdicts(discovery[1] if discovery else None))
+            sink.write(csv_bytes(columns, header=is_first))
+            notes = list(dict.fromkeys([*notes, *table.notes]))[:_MOST_NOTES]
+            read.update(table.row_labels() if table.form.is_documents else [table.source])  # type: ignore[arg-type]
+    folders = [path for path in sources if path.is_dir() or path.suffix.lower() == ".zip"]
+    left_out = [
+        str(file.path) for path in folders for file in files_in(path) if read.isdisjoint([file.name, str(file.path)])
+    ]
+    left_out += [
+        str(path) for path in sources if sources[1:] and path not in folders and read.isdisjoint([str(path), path.name])
+    ]
+    return ScoredBatch(named, batch, batch.summary(), tuple(notes), left_out)
 
 
 def _check_page(page: Path | None, taken: list[Path]) -> None:
@@ -87,8 +135,13 @@ def _check_page(page: Path | None, taken: list[Path]) -> None:
         check_target(page, taken, (".occ", ".csv", *DATA_SUFFIXES), "Name it like report.html.")
 
 
+def title_of(sources: list[Path]) -> str:
+    first = "Standard input" if str(sources[0]) == "-" else sources[0].absolute().name
+    return first + f" and {len(sources) - 1:,} more" * (len(sources) > 1)
+
+
 def score_file(
-    model_path: Path | str,
+    model: Path | str,
     source: Paths,
     output: Path | str | None = None,
     *,
@@ -96,37 +149,33 @@ def score_file(
     report: Path | str | None = None,
     false_alarm_rate: float | None = None,
     false_discovery_rate: float | None = None,
+    track: bool = False,
 ) -> ScoreResult:
-    """Streams verdicts as CSV to `output`, or to standard output. A file appears only when it is complete."""
-    model_path, sources = Path(model_path), path_list(source)
+    """A file appears only when it is complete. MLflow is told last, so that its outage costs only the record."""
+    sources = path_list(source)
     target, page = (None if path is None else Path(path) for path in (output, report))
     if target:
-        check_target(target, [*sources, model_path], (".occ", *DATA_SUFFIXES), "Name it like scores.csv.")
-    _check_page(page, [*sources, model_path, *([target] if target else [])])
+        check_target(target, [*sources, Path(model)], (".occ", *DATA_SUFFIXES), "Name it like scores.csv.")
+    _check_page(page, [*sources, Path(model), *([target] if target else [])])
     if false_alarm_rate is not None and false_discovery_rate is not None:
         raise OccError("Ask for a false-alarm rate or a false discovery rate, not both.")
-    model, options = _opened(model_path, false_alarm_rate, options)
-    chunks, limit, notes = _assessed(model, read_chunks(sources, options)), None, list[str]()
-    if false_discovery_rate is not None:  # the threshold depends on the whole batch
-        rate, whole = checked_share(false_discovery_rate, "false discovery rate"), list(chunks)
-        chunks, limit = iter(whole), discovery_limit(np.concatenate([found.p_value for *_, found in whole]), rate)
-    batch = Batch(model, false_discovery_rate)
-    with _sink(target) as sink:
-        for table, features, found in chunks:
-            verdicts = found.verdicts(limit)
-            sink.write(csv_bytes(_output_columns(table, model.schema, verdicts), header=not batch.rows))
-            batch.add(features, verdicts, table.row_labels())
-            notes = [*notes, *table.notes][:10]
-    if page:
-        from occ.report.batch import write_batch_report
-
-        write_batch_report(batch, sources[0].name, page)
-    summary = (*notes, *batch.summary())
-    return ScoreResult(batch.rows, batch.flagged, batch.expected, batch.beyond_chance, tuple(batch.shifts()), summary)
+    named, options = model_for_files(model, false_alarm_rate, options)
+    scored, title = score_rows(named, sources, options, target, History(), false_discovery_rate), title_of(sources)
+    result = ScoreResult(scored.summary, scored.notes)
+    if not (page or track):
+        return result
+    with tempfile.TemporaryDirectory() as scratch:
+        scored.write_artifacts(title, artifacts := Path(scratch))
+        if page:
+            write_text(page, (artifacts / PAGE).read_bytes().decode())
+        if not track:
+            return result
+        synced = survive_outage(lambda: log_batch(scored.record(title), artifacts), "The rows are scored.")
+    return replace(result, synced=synced)
 
 
 def evaluate_file(
-    model_path: Path,
+    name: Path | str,
     source: Paths,
     label: str,
     *,
@@ -135,15 +184,13 @@ def evaluate_file(
     false_alarm_rate: float | None = None,
 ) -> Evaluation:
     sources = path_list(source)
-    _check_page(report, [*sources, model_path])
-    model, options = _opened(model_path, false_alarm_rate, options)
+    _check_page(report, [*sources, Path(name)])
+    named, options = model_for_files(name, false_alarm_rate, options)
     table, is_bad = split_off_labels(read_table(sources, options), label)
-    found = model.assess(model.read(table))
-    measures = evaluate(model, found.outlier_score, found.p_value, is_bad)
+    found = named.model.assess(named.model.read(table))
+    measures = evaluate(named.model, found.outlier_score, found.p_value, is_bad)
     if report:
         from occ.report.evaluation import write_evaluation_report
 
-        write_evaluation_report(
-            measures, found.outlier_score, is_bad, f"{model_path.name} on {sources[0].name}", report
-        )
+        write_evaluation_report(measures, found.outlier_score, is_bad, f"{named.label}, on {title_of(sources)}", report)
     return measures
