@@ -19,7 +19,7 @@ from occ.steps import step
 
 _FEWEST_BLOCKS = 8
 _SURE = 0.002
-_EXPLAINED_ROWS = (40, 100)
+_EXPLAINED_ROWS = 100
 
 
 @step("habits", learnt="runs alike new_levels causes")
@@ -65,7 +65,7 @@ def _new_share(codes: np.ndarray) -> float:
 
 
 def learn_habits(
-    judge: Judge, features: Features, scores: np.ndarray, rate: float, groups: np.ndarray | None, is_series: bool
+    judge: Judge, features: Features, scores: np.ndarray, groups: np.ndarray | None, is_series: bool
 ) -> Habits:
     """From training rows in their order, and their held-out scores."""
     order = np.arange(len(features)) if features.times is None else np.argsort(features.times, kind="stable")
@@ -82,7 +82,7 @@ def learn_habits(
     if groups is not None:
         alike = np.max([_alike(each, groups[order]) for each in marks], axis=0)
         size = float((np.bincount(groups) ** 2).sum() / len(groups))
-    top = np.argsort(-scores, kind="stable")[: int(np.clip(rate * len(scores), *_EXPLAINED_ROWS))]
+    top = np.argsort(-scores, kind="stable")[: min(_EXPLAINED_ROWS, 1 + len(scores) // 10)]
     causes = Counter(cast(Reason, reason).cause for reason in judge.reasons(features.take(top)))
     counted = tuple((cause.kind, cause.columns, count) for cause, count in causes.items())
     return Habits(len(features), size, runs, alike, np.array(list(map(_new_share, codes.T))), counted)

@@ -99,5 +99,5 @@ def fit_judge(
         )
         rate_left = float(seen) * (seen > 3 * rate + 3 * together / max(len(end), 1))
     judge = Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out)))
-    habits = learn_habits(judge, features, scores, rate, dependence.groups, dependence.series is not None)
+    habits = learn_habits(judge, features, scores, dependence.groups, dependence.series is not None)
     return Judging(JudgeWithHabits(**vars(judge), habits=habits), fitted, scores, rate_seen, rate_left)

@@ -87,7 +87,7 @@ def _level_shift(model: Model, at: int, values: np.ndarray, new_share: float, ev
     new_now, new_then = max(1 - now.sum(), 0), max((counts == 1).sum() / counts.sum(), new_share)
     now, then = np.append(now, max(new_now, new_then)), np.append(then, new_then)
     code, sizes = int(np.argmax(np.abs(now - then) + 1e-9 * (now > then))), (len(values), int(counts.sum()))
-    if not evidence.shares_differ(now[code], then[code], sizes, tries=min(len(now), 30)):
+    if not evidence.shares_differ(now[code], then[code], sizes, tries=len(now)):
         return evidence.without_shift(*sizes)
     level = level_text(levels[code]) if code < len(counts) else "a new level"
     words = f"has shifted: it is {level} in {now[code]:.0%} of rows, against {then[code]:.0%} in training"

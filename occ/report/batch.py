@@ -15,7 +15,7 @@ from occ.report.batch_pictures import cause_picture, column_picture, is_along_ti
 from occ.report.drawing import house_style
 from occ.report.pictures import rendered
 
-_PICTURED_GROUPS, _PICTURED_COLUMNS, _LISTED_GROUPS = 8, 12, 200
+_PICTURED_GROUPS, _PICTURED_COLUMNS, _LISTED_GROUPS = 20, 12, 200
 
 
 def _stands_out(group: AlarmGroup, summary: BatchSummary) -> bool:

@@ -16,6 +16,7 @@ from occ.report.pictures import axes_of, picture
 TRAINING, BATCH, FLAGGED = "#b4bdc7", "#1f6fb2", "#c9304a"
 _SIZE, _MOST_LEVELS, _FARTHEST = (4.4, 2.7), 7, 1e300
 _ALONG_TIME = ("jump", "hour", "lasting", "unrest", "wandered")
+_DATE_FORMATS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"]
 _SHOWN_SECONDS = (-6e10, 2.4e11)  # the years that a date can have, with room for a margin
 
 
@@ -44,8 +45,10 @@ def _along(batch: Batch, marked: Sample, label: str, at: int | None, width: floa
         across = (rows.times / 86_400 if is_dated else rows.times) if is_timed else rows.positions + 1
         _dots(axes, across, rows.scores if at is None else _numbers(rows, at), colour, name)
     if is_dated:
-        locator = dates.AutoDateLocator(minticks=2, maxticks=int(1.2 * width))
-        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        locator = dates.AutoDateLocator(minticks=2, maxticks=int(1 + width))
+        axes.xaxis.set(
+            major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, formats=_DATE_FORMATS)
+        )
     else:
         axes.locator_params("x", nbins=int(width), integer=not is_timed)
     axes.set_xlabel(shortened(" ".join(clock.columns)) if is_timed and clock else "position in the batch")

@@ -23,7 +23,7 @@ class NamedModel:
 
     @property
     def label(self) -> str:
-        return f"{self.name}, version {self.version}"
+        return self.name if self.name.endswith(f"/{self.version}") else f"{self.name} (version {self.version})"
 
 
 def is_registered(name: str | Path) -> bool:

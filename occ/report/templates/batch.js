@@ -39,6 +39,8 @@ for (const link of document.querySelectorAll("a[href^='#']")) {
       [cause.value, words.value] = [link.dataset.cause, ""];
       show(STEP);
     }
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
+    const target = document.querySelector(link.getAttribute("href"));
+    target.closest("details")?.setAttribute("open", "");
+    target.scrollIntoView();
   });
 }
