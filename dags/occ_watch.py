@@ -4,6 +4,7 @@ A watched folder is `watch/NAME` in the folder of files, with a `watch.toml` suc
 Alarms beyond chance, a shift or a broken file fail the task **check**, whose log links to the page of each.
 """
 
+import logging
 import os
 from typing import Any
 
@@ -39,6 +40,8 @@ def check(name: str, alerts: list[Any]) -> None:
 
     get_current_context()["folder"] = name
     if alerts:
+        for alert in alerts:
+            logging.getLogger(__name__).warning("%s\n%s", alert["text"], alert["link"])
         show(Synced(link=alerts[0]["link"]))
         raise OccError(hand_over(watched_folder(name), alerts))
 

@@ -47,8 +47,9 @@ class Comparison:
             for name, then in self.current.items()
         ]
         fairness = (
-            "The new version scored each good row as if it were new. An earlier version flags fewer of the rows that "
-            "it learnt from than it would of others. No alias was moved."
+            "The new version scored each good row as if it were new, but was fitted knowing any bad ones. "
+            "An earlier version flags fewer of the rows that it learnt from than it would of others. "
+            "No alias was moved."
         )
         return "Rows flagged by each version", table, [*changes, *self.notes, fairness]
 
@@ -87,7 +88,7 @@ def compare(
             if now.get(key, then) != then
         ]
         notes += [f"Since {label}: {'; '.join(changed[:12])}."] * bool(changed)
-    bad = ["known bad, and learnt as such"] * (len(known_bad[1]) if known_bad else 0)
+    bad = ["known bad"] * (len(known_bad[1]) if known_bad else 0)
     new = scored(model, training.held_out[np.argsort(training.places)])
     files = [good.source] * len(places) if good.row_files is None else good.row_files[places].tolist()
     names = {file: PurePath(file).name for file in files}

@@ -37,7 +37,7 @@ def _finished(axes: Axes) -> str:
     return picture(axes)
 
 
-def _along(batch: Batch, marked: Sample, label: str, at: int | None, width: float) -> Axes:
+def along(batch: Batch, marked: Sample, label: str, at: int | None, width: float) -> Axes:
     """The scores, or the number `at`, against time or else against the position."""
     axes, clock, is_timed = axes_of(width, 2.9), batch.model.schema.clock, is_along_time(batch)
     is_dated = is_timed and clock and clock.is_calendar
@@ -61,7 +61,7 @@ def _along(batch: Batch, marked: Sample, label: str, at: int | None, width: floa
 
 
 def scores_picture(batch: Batch, width: float) -> str:
-    return _finished(_along(batch, batch.flagged.sample, "flagged", None, width))
+    return _finished(along(batch, batch.flagged.sample, "flagged", None, width))
 
 
 def _numbers(rows: Any, at: int) -> np.ndarray:
@@ -177,7 +177,7 @@ def cause_picture(batch: Batch, cause: Cause) -> str:
     numbers = [schema.number_names.index(name) for name in cause.columns if name in schema.number_names]
     categories = [schema.level_names.index(name) for name in cause.columns if name in schema.level_names]
     if numbers and cause.kind in _ALONG_TIME:
-        axes = _along(batch, marked, "these rows", numbers[0], _SIZE[0])
+        axes = along(batch, marked, "these rows", numbers[0], _SIZE[0])
     elif numbers and categories:
         axes = _number_by_level(batch, numbers[0], categories[0], marked)
     elif len(numbers) == 2:
@@ -187,5 +187,5 @@ def cause_picture(batch: Batch, cause: Cause) -> str:
     elif len(categories) == 1:
         axes = _level_shares(batch, categories[0], marked)
     else:
-        axes = _along(batch, marked, "these rows", None, _SIZE[0])
+        axes = along(batch, marked, "these rows", None, _SIZE[0])
     return _finished(axes)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from occ.seeds import digest
-from occ.tracking.client import connect, experiment_id, page_address
+from occ.tracking.client import NOTE_TAG, connect, experiment_id, page_address
 
 EXPERIMENT = "occ-score"
 PAGE, FLAGGED = "report.html", "flagged.csv"
-_KEY_TAG, _NOTE_TAG = "occ.batch", "mlflow.note.content"
+_KEY_TAG = "occ.batch"
 _TREND_NOTE = "A step for each file, in the order of scoring. The run with that `batch` number has its page."
 
 
@@ -96,10 +96,10 @@ def log_batch(
     params = {name: getattr(record, name) for name in ("file", "model", "model_version", "model_digest")}
     params |= {"batch": number} if number else {}
     if record.problem:  # its words may quote a cell
-        tags = {_NOTE_TAG: "The file could not be scored.", **({"problem": record.problem} if with_rows else {})}
+        tags = {NOTE_TAG: "The file could not be scored.", **({"problem": record.problem} if with_rows else {})}
     else:
         params |= {name: summary[name] for name in ("false_alarm_rate", "false_discovery_rate") if summary[name]}
-        tags = {_NOTE_TAG: summary["sentences"][0], "shifted": ", ".join(summary["shifts"]) or "none found"}
+        tags = {NOTE_TAG: summary["sentences"][0], "shifted": ", ".join(summary["shifts"]) or "none found"}
         tags |= {"not tested": ", ".join(summary["untested"])} if summary["untested"] else {}
         if groups := summary["groups"]:
             table = {"reason": "title", "rows": "count", "by chance": "expected"}
@@ -119,6 +119,6 @@ def extend_trend(record: BatchRecord, experiment: str, number: int) -> str | Non
     client = connect()
     where = experiment_id(client, experiment)
     run_id = _only_run(client, where, "trend", "Trend", record.scored_at)
-    _log(client, run_id, record, number, {}, {_NOTE_TAG: _TREND_NOTE})
+    _log(client, run_id, record, number, {}, {NOTE_TAG: _TREND_NOTE})
     client.set_terminated(run_id)
     return page_address(where, f"/{run_id}/model-metrics")

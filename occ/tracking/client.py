@@ -20,6 +20,7 @@ from occ.errors import OccError
 from occ.files import atomic_file, home
 from occ.seeds import digest
 
+NOTE_TAG = "mlflow.note.content"  # a run's description, which is shown as Markdown
 QUIET_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",

@@ -1,6 +1,5 @@
 """Records a fit in MLflow, and registers the model for serving."""
 
-import json
 import math
 import re
 import tempfile
@@ -12,7 +11,7 @@ from typing import Any
 from occ.model.comparison import Comparison
 from occ.model.description import leaderboard
 from occ.model.pipeline import Model
-from occ.tracking.client import connect, experiment_id, page_address
+from occ.tracking.client import NOTE_TAG, connect, experiment_id, page_address
 from occ.tracking.packaging import package
 from occ.tracking.registry import add_version
 
@@ -22,6 +21,10 @@ COMPARISON = "comparison.html"
 
 def _metric_name(words: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]+", "_", words).strip("_.")
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 def _log_search(client: Any, run_id: str, model: Model, files: dict[str, str]) -> None:
@@ -53,23 +56,24 @@ def _log_search(client: Any, run_id: str, model: Model, files: dict[str, str]) -
     )
     columns = [{"name": column.name, "role": column.role} for column in model.schema.columns]
     client.log_dict(run_id, {"columns": columns, "leaderboard": summary.leaderboard}, "search.json")
-    if summary.trials:
-        chosen = [(line["member"], line["params"]) for line in summary.leaderboard]
-        rows = [
-            {
-                "member": t["member"],
-                "chosen": "yes" * ((t["member"], t["params"]) in chosen),
-                "settings": json.dumps(t["params"]),
-                "loss": t["loss"],
-            }
-            for t in summary.trials
-        ]
-        client.log_table(run_id, {key: [row[key] for row in rows] for key in rows[0]}, "trials.json")
 
 
-def _log_members(client: Any, run_id: str, model: Model) -> None:
-    _, (header, *rows), _ = leaderboard(model.summary.leaderboard)
+def _log_tables(client: Any, run_id: str, model: Model) -> None:
+    """The members, and their trials with the chosen ones first. MLflow shows these files as tables."""
+    board, trials = model.summary.leaderboard, model.summary.trials
+    _, (header, *rows), _ = leaderboard(board)
     client.log_table(run_id, {name: [row[at] for row in rows] for at, name in enumerate(header)}, "members.json")
+    tuning = f" from {len(trials):,} trials (trials.json)" * bool(trials)
+    kept = ", ".join(f"`{line['member']}`" for line in board if line["weight"])
+    client.set_tag(run_id, NOTE_TAG, f"Members chosen{tuning}: {kept}. members.json under Artifacts lists them all.")
+    if trials:
+        chosen = [(line["member"], line["params"]) for line in board if line["weight"]]
+        marked = [each | {"chosen": "yes" * ((each["member"], each["params"]) in chosen)} for each in trials]
+        marked.sort(key=lambda each: (not each["chosen"], math.isnan(each["loss"]), each["loss"]))
+        table = {name: [_short(each[name]) for each in marked] for name in ("member", "chosen", "loss")}
+        for name in dict.fromkeys(name for each in trials for name in each["params"]):
+            table[name] = [_short(each["params"].get(name, "")) for each in marked]
+        client.log_table(run_id, table, "trials.json")
 
 
 def log_fit(
@@ -84,7 +88,7 @@ def log_fit(
     run_id, status, number = run.info.run_id, "FAILED", None
     try:
         _log_search(client, run_id, model, files)
-        _log_members(client, run_id, model)
+        _log_tables(client, run_id, model)
         if register:
             with tempfile.TemporaryDirectory() as scratch:
                 package(model, model_file, Path(scratch, "model"))

@@ -36,6 +36,9 @@ def with_corrections(table: Table, corrected: Table, label: str | None, roles: d
         row_numbers=np.append(table.row_numbers, corrected.row_numbers),
         row_files=np.array([*files, *[corrected.source] * len(corrected)], object),
     )
+    # A word among numbers would stop the search for roles, and may be just what is being corrected.
+    strays = {name: np.isinf(cells.parse_numbers(column)).mean() for name, column in table.columns.items()}
+    roles = {name: "number" for name, share in strays.items() if 0 < share < 0.5} | roles
     ids, times = naming_columns(table, Schema(assign_roles(table, roles)))
     if not (naming := [*ids, *times]):
         note = f"Added the {len(corrected):,} corrected rows. None replaces a row, since no column is an id or a time."
