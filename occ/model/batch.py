@@ -82,7 +82,8 @@ class Batch:
                 len(self.sample) ** 2 - len(self.sample), 1
             )
             # Groups that the batch does not name are taken to be as large as in training.
-            size = self.habits.group_size if set(sizes) == {""} else 1 + pairs * (rows - 1)
+            as_trained = 1 + (self.habits.group_size - 1) * model.summary.rows / self.habits.rows
+            size = as_trained if set(sizes) == {""} else 1 + pairs * (rows - 1)
         return design_effect(model, self.habits, rows / self.rows, size)
 
     def _count(self, seen: int, rate: float) -> Count:

@@ -74,7 +74,5 @@ def worded_elsewhere(text: str, kind: str, names: tuple[str, ...]) -> Reason:
     return Reason.of(text, kind, *columns[:wanted]) if len(columns) >= wanted else Reason.of(text, "other")
 
 
-def kind_of_view(view: str, is_text: bool) -> str:
-    return next(
-        (kind for start, kind in _VIEW_KINDS.items() if view.startswith(start)), "words" if is_text else "other"
-    )
+def kind_of_view(view: str) -> str | None:
+    return next((kind for start, kind in _VIEW_KINDS.items() if view.startswith(start)), None)

@@ -20,6 +20,7 @@ from occ.steps import step
 _FEWEST_BLOCKS = 8
 _SURE = 0.002
 _EXPLAINED_ROWS = 100
+_MOST_ROWS = 30_000
 
 
 @step("habits", learnt="runs alike new_levels causes")
@@ -27,8 +28,8 @@ _EXPLAINED_ROWS = 100
 class Habits:
     """`runs` and `alike` have a place for each number, then each category, and last for the high scores."""
 
-    rows: int
-    group_size: float  # of the group that a row is in, on average
+    rows: int  # that were looked at, which may be a sample
+    group_size: float  # among those, of the group that a row is in, on average
     runs: np.ndarray  # the design effect of rows that follow each other
     alike: np.ndarray  # the correlation of rows within a group
     new_levels: np.ndarray  # for each category, the share of the last fifth of rows whose level was new
@@ -68,7 +69,8 @@ def learn_habits(
     judge: Judge, features: Features, scores: np.ndarray, groups: np.ndarray | None, is_series: bool
 ) -> Habits:
     """From training rows in their order, and their held-out scores."""
-    order = np.arange(len(features)) if features.times is None else np.argsort(features.times, kind="stable")
+    order = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
+    order = order if features.times is None else order[np.argsort(features.times[order], kind="stable")]
     numbers, codes = (features.numbers if features.given is None else features.given)[order], features.codes[order]
     lower, middle, upper = np.quantile(np.nan_to_num(numbers[:: 1 + len(numbers) // 500]), [0.25, 0.5, 0.75], axis=0)
     is_high = (scores > np.quantile(scores, 0.95))[order, None]
@@ -81,11 +83,11 @@ def learn_habits(
     alike, size = np.zeros(len(runs)), 1.0
     if groups is not None:
         alike = np.max([_alike(each, groups[order]) for each in marks], axis=0)
-        size = float((np.bincount(groups) ** 2).sum() / len(groups))
+        size = float((np.bincount(groups[order]) ** 2).sum() / len(order))
     top = np.argsort(-scores, kind="stable")[: min(_EXPLAINED_ROWS, 1 + len(scores) // 10)]
     causes = Counter(cast(Reason, reason).cause for reason in judge.reasons(features.take(top)))
     counted = tuple((cause.kind, cause.columns, count) for cause, count in causes.items())
-    return Habits(len(features), size, runs, alike, np.array(list(map(_new_share, codes.T))), counted)
+    return Habits(len(order), size, runs, alike, np.array(list(map(_new_share, codes.T))), counted)
 
 
 def habits_of(model: Model) -> Habits:

@@ -17,6 +17,7 @@ from occ.model.causes import Cause, Reason
 from occ.model.pipeline import Verdicts
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS, _MOST_BYTES = 5000, 200, 500_000, 5_000_000
+_EXCERPT = 160
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class FlaggedRow:
     p_value: float
     reason: str
     cause: Cause
+    excerpt: str  # of its text
     line: str
 
 
@@ -126,6 +128,9 @@ class Flagged:
                 float(verdicts.p_value[at]),
                 str(verdicts.reason[at]),
                 causes[which],
+                ""
+                if features.texts is None
+                else features.texts[at][:_EXCERPT] + "…" * (len(features.texts[at]) > _EXCERPT),
                 line,
             )
             for at, which, place, name, time, line in named

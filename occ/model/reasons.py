@@ -170,12 +170,12 @@ def _add_leading_member(parts: Parts, words: _Words, ensemble: Ensemble) -> None
             columns = (member.detector.surprises(rows).T if member.detector else rows).argmax(axis=1)
         for row, column in zip(places.tolist(), columns.tolist(), strict=True):
             text = ensemble.views[member.view].reason(features, row, column)
+            kind = kind_of_view(member.view) if text else None
             if is_text := ensemble.views[member.view].part == "text":
                 text = _text_reason(text, features.take(np.array([row])), ensemble)
             if text:
-                parts[row].append(
-                    (_LEADING, worded_elsewhere(text, kind_of_view(member.view, is_text), features.names))
-                )
+                kind = kind or ("words" if is_text else "other")
+                parts[row].append((_LEADING, worded_elsewhere(text, kind, features.names)))
             elif member.view == "logged" and column < features.numbers.shape[1] and _is_rare(words, row, column):
                 parts[row].append((_LEADING, words.against_range(row, column)))
 

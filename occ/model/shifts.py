@@ -66,7 +66,7 @@ def _moved(now: np.ndarray, then: np.ndarray, scale: float) -> str:
 
 def _number_shift(model: Model, at: int, values: np.ndarray, evidence: _Evidence) -> Finding | None:
     profile, timeline = model.profile, model.timeline
-    now, then = (v[~np.isnan(v)] for v in (values, profile.reference.numbers[:, at]))
+    now, then = (v[~np.isnan(v)].clip(-1e150, 1e150) for v in (values, profile.reference.numbers[:, at]))
     blank_now, blank_then = 1 - len(now) / len(values), 1 - len(then) / len(profile.reference)
     if blank_now > blank_then and evidence.shares_differ(blank_now, blank_then, (len(values), len(profile.reference))):
         return blank_now, f"is blank in {blank_now:.0%} of rows, against {blank_then:.0%} in training"

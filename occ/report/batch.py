@@ -40,6 +40,8 @@ def batch_page(
         rows_of[row.cause].append(row)
     groups = [group for group in summary.groups if rows_of[group.cause]][:_LISTED_GROUPS]
     marked = [group.cause for group in groups if _stands_out(group, summary)]
+    # Each cause takes its turn, so that the top of the list, and its print, show them all.
+    turns = ((cause not in marked, rank, row) for cause, rows in rows_of.items() for rank, row in enumerate(rows))
     script = (Path(__file__).with_name("templates") / "batch.js").read_text()
     return rendered(
         "batch.html.j2",
@@ -58,6 +60,7 @@ def batch_page(
         scores=[scores_picture(batch, width) for width in (4.4, 7, 10)],
         sampled=len(batch.sample),
         flagged=batch.flagged,
+        listed=[row for *_, row in sorted(turns, key=lambda turn: turn[:2])],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -11,11 +11,12 @@ from occ.model.batch import Batch
 from occ.model.causes import Cause
 from occ.model.kept_rows import Sample
 from occ.report.drawing import shortened
-from occ.report.pictures import axes_of, picture
+from occ.report.pictures import axes_of, log_above, picture
 
 TRAINING, BATCH, FLAGGED = "#b4bdc7", "#1f6fb2", "#c9304a"
-_SIZE, _MOST_LEVELS, _FARTHEST = (4.4, 2.7), 7, 1e300
+_SIZE, _MOST_LEVELS, _FARTHEST = (4.4, 2.7), 6, 1e300
 _ALONG_TIME = ("jump", "hour", "lasting", "unrest", "wandered")
+_DAY = 86_400
 _DATE_FORMATS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"]
 _SHOWN_SECONDS = (-6e10, 2.4e11)  # the years that a date can have, with room for a margin
 
@@ -23,7 +24,7 @@ _SHOWN_SECONDS = (-6e10, 2.4e11)  # the years that a date can have, with room fo
 def is_along_time(batch: Batch) -> bool:
     (first, last), clock = batch.span, batch.model.schema.clock
     is_drawable = clock and (not clock.is_calendar or (_SHOWN_SECONDS[0] < first < last < _SHOWN_SECONDS[1] / 2))
-    return bool(is_drawable and first < last and not np.isnan(batch.flagged.sample.times).any())
+    return bool(is_drawable and first < last and np.isfinite(batch.sample.times).mean() > 0.5)
 
 
 def _dots(axes: Axes, x: Any, y: Any, colour: str, label: str) -> None:
@@ -37,15 +38,23 @@ def _finished(axes: Axes) -> str:
     return picture(axes)
 
 
+def _times(batch: Batch, rows: Sample) -> np.ndarray:
+    """A row with no time stands between its neighbours in the file."""
+    timed = batch.sample.take(np.flatnonzero(np.isfinite(batch.sample.times)))
+    timed = timed.take(np.argsort(timed.positions))
+    return np.where(np.isfinite(rows.times), rows.times, np.interp(rows.positions, timed.positions, timed.times))
+
+
 def along(batch: Batch, marked: Sample, label: str, at: int | None, width: float) -> Axes:
     """The scores, or the number `at`, against time or else against the position."""
     axes, clock, is_timed = axes_of(width, 2.9), batch.model.schema.clock, is_along_time(batch)
     is_dated = is_timed and clock and clock.is_calendar
     for rows, colour, name in ((batch.sample, BATCH, "this batch"), (marked, FLAGGED, label)):
-        across = (rows.times / 86_400 if is_dated else rows.times) if is_timed else rows.positions + 1
+        across = _times(batch, rows) / (_DAY if is_dated else 1) if is_timed else rows.positions + 1
         _dots(axes, across, rows.scores if at is None else _numbers(rows, at), colour, name)
     if is_dated:
-        locator = dates.AutoDateLocator(minticks=2, maxticks=int(1 + width))
+        in_days = 5 * _DAY < batch.span[1] - batch.span[0] < 60 * _DAY  # where the 31st would run into the 1st
+        locator = dates.AutoDateLocator(minticks=2, maxticks=int(1 + width), interval_multiples=not in_days)
         axes.xaxis.set(
             major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, formats=_DATE_FORMATS)
         )
@@ -56,7 +65,7 @@ def along(batch: Batch, marked: Sample, label: str, at: int | None, width: float
     if at is None:
         axes.axhline(threshold := batch.model.threshold, color="black", linewidth=0.8, ls="--", label="threshold")
         if marked.scores.max(initial=0) > 20 * max(threshold, 1):
-            axes.set_yscale("symlog", linthresh=max(threshold, 1))
+            log_above(axes, "y", threshold)
     return axes
 
 
@@ -111,17 +120,19 @@ def _level_name(level: str) -> str:
 
 
 def _level_shares(batch: Batch, at: int, marked: Sample | None) -> Axes:
-    """The levels of the marked rows, then those whose share has changed most."""
+    """The levels of the marked rows, then those whose share has changed most. Many new levels make one bar."""
     counts, levels = batch.model.profile.level_counts[at], batch.model.schema.levels[at]
     then = defaultdict(float, zip(levels, (counts / counts.sum()).tolist(), strict=False))
-    now = defaultdict(float, {level: n / len(batch.sample) for level, n in Counter(batch.sample.levels[:, at]).items()})
-    own = Counter(marked.levels[:, at] if marked else ())
-    for level, count in own.items():  # the sample can miss a rare one
-        now[level] = max(now[level], count / batch.rows)
-    ranked = sorted({*now, *then}, key=lambda level: (-own[level], -abs(now[level] - then[level]), level))
+    seen, own = Counter(batch.sample.levels[:, at]), Counter(marked.levels[:, at] if marked else ())
+    if len(new := {*seen, *own} - {*then}) > _MOST_LEVELS // 2:
+        for each in (seen, own):
+            each["(new levels)"] = sum(each.pop(level, 0) for level in new)
+    # The sample can miss a rare level.
+    now = {level: max(seen[level] / len(batch.sample), own[level] / batch.rows) for level in {*then, *seen, *own}}
+    ranked = sorted(now, key=lambda level: (-own[level], -abs(now[level] - then[level]), level))
     shown, rest = ranked[: _MOST_LEVELS - 1], ranked[_MOST_LEVELS - 1 :]
     shares = ([each[level] for level in shown] + [sum(each[x] for x in rest)] * bool(rest) for each in (now, then))
-    axes = _bars([*map(_level_name, shown), *[f"{len(rest):,} more"] * bool(rest)], *shares)
+    axes = _bars([*map(_level_name, shown), *[f"({len(rest):,} more)"] * bool(rest)], *shares)
     for label, level in zip(axes.get_yticklabels(), shown, strict=False):
         label.set(**{"color": FLAGGED, "weight": 700} if own[level] else {})
     return axes

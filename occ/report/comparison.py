@@ -2,7 +2,7 @@
 
 from occ.model.comparison import Comparison
 from occ.report.drawing import ACCENT, house_style, shortened
-from occ.report.pictures import axes_of, picture, rendered
+from occ.report.pictures import axes_of, log_above, picture, rendered
 
 _MOST_DOTS = 5000
 
@@ -14,13 +14,10 @@ def _scores_picture(comparison: Comparison, name: str) -> str:
         step = 1 + rows.sum() // _MOST_DOTS
         dots = then.scores[rows][::step], now.scores[rows][::step]
         axes.scatter(*dots, s=9, c=colour, linewidths=0, label=label, rasterized=True)
-    for line, scale, threshold in (
-        (axes.axvline, axes.set_xscale, then.threshold),
-        (axes.axhline, axes.set_yscale, now.threshold),
-    ):
-        line(threshold, color="black", linewidth=0.8, ls="--")
-        if max(then.scores.max(), now.scores.max()) > 20 * threshold:
-            scale("symlog", linthresh=threshold)
+    for axis, line, scored in (("x", axes.axvline, then), ("y", axes.axhline, now)):
+        line(scored.threshold, color="black", linewidth=0.8, ls="--")
+        if scored.scores.max() > 20 * max(scored.threshold, 1):
+            log_above(axes, axis, scored.threshold)
     axes.set(xlabel=shortened(name), ylabel=shortened(comparison.name))
     axes.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), handletextpad=0)
     return picture(axes)

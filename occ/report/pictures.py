@@ -2,6 +2,8 @@
 
 import base64
 import io
+import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,19 @@ def axes_of(width: float, height: float) -> Axes:
     return axes
 
 
+def log_above(axes: Axes, axis: str, threshold: float) -> None:
+    """For outlier scores, a few of which can be thousands of times the rest."""
+    getattr(axes, f"set_{axis}scale")("symlog", linthresh=10 ** math.ceil(math.log10(max(threshold, 1))))
+    getattr(axes, f"{axis}axis").set_major_formatter("{x:g}")
+    getattr(axes, f"set_{axis}lim")(0, 2 * getattr(axes.dataLim, f"{axis}max"))
+
+
 def picture(axes: Axes) -> str:
     """Users' names stay in the HTML, where any script has a font."""
     buffer = io.BytesIO()
     axes.get_figure(root=True).savefig(buffer, format="svg", dpi=160, metadata={"Date": None})  # type: ignore[union-attr]
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    markup = re.sub(rb"[\x00-\x1f]", b" ", buffer.getvalue())  # XML has no way to hold control characters
+    return "data:image/svg+xml;base64," + base64.b64encode(markup).decode()
 
 
 def rendered(template: str, **context: Any) -> str:

@@ -68,7 +68,7 @@ def _log_tables(client: Any, run_id: str, model: Model) -> None:
     client.set_tag(run_id, NOTE_TAG, f"Members chosen{tuning}: {kept}. members.json under Artifacts lists them all.")
     if trials:
         chosen = [(line["member"], line["params"]) for line in board if line["weight"]]
-        marked = [each | {"chosen": "yes" * ((each["member"], each["params"]) in chosen)} for each in trials]
+        marked: list[Any] = [each | {"chosen": "yes" * ((each["member"], each["params"]) in chosen)} for each in trials]
         marked.sort(key=lambda each: (not each["chosen"], math.isnan(each["loss"]), each["loss"]))
         table = {name: [_short(each[name]) for each in marked] for name in ("member", "chosen", "loss")}
         for name in dict.fromkeys(name for each in trials for name in each["params"]):

@@ -18,7 +18,7 @@ from tests.platform.lab import program
 
 pytestmark = pytest.mark.services
 
-HOSTILE = '=1+"<img src=x onerror=alert(1)>",\n$a$'
+HOSTILE = '=1+"<img src=x onerror=alert(1)>",\n$a$\x01'
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,7 @@ def test_each_fault_has_a_picture_and_its_rows_by_the_users_own_id_and_time(brow
         assert len(ids) == 3 and card.locator("img").evaluate("image => image.naturalWidth") > 0
         firsts |= {each // 20 * 20 for each in ids}
     assert firsts == {2600, 2620, 2640, 2660}
+    assert {int(name.split()[1]) // 20 * 20 for name in page.locator("#listed b").all_inner_texts()[:4]} == firsts
     text = page.inner_text("body")
     assert "line.occ (version " in text and f"Scored: {datetime.now(UTC):%Y}-" in text
     assert all(name in text for name in ("6 files were left out", "photo4.png", "z-empty.csv"))

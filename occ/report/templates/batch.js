@@ -16,7 +16,7 @@ function show(count) {
   more.hidden = matching.length <= most;
   const filter = [cause.value && cause.selectedOptions[0].dataset.title, wanted && `"${wanted}"`].filter(Boolean);
   const counts = [shown.size, matching.length].map((each) => each.toLocaleString("en"));
-  tally.textContent = `Showing ${counts.join(" of ")}, the worst first${filter.length ? ": " : "."}${filter.join(", ")}`;
+  tally.textContent = `Showing ${counts.join(" of ")}, the worst of each reason first${filter.length ? ": " : "."}${filter.join(", ")}`;
 }
 
 if (rows.length) {
