@@ -16,6 +16,7 @@ from occ.model.habits import design_effect, habits_of
 from occ.model.kept_rows import Flagged, Sample, most_kept
 from occ.model.pipeline import Model, Verdicts
 from occ.model.shifts import find_shifts
+from occ.seeds import derive_seed
 
 EXAMPLES = 3
 
@@ -53,7 +54,7 @@ class Batch:
         self.model, self.discovery, self.habits = model, discovery, habits_of(model)
         self.rows = self._alarms = self._extremes = 0
         self.flagged, self.span = Flagged(model.schema), (np.nan, np.nan)
-        self._random, self._keys = np.random.default_rng(0), np.empty(0)
+        self._random, self._keys = np.random.default_rng(derive_seed("batch sample")), np.empty(0)
 
     def add(self, table: Table, features: Features, verdicts: Verdicts) -> dict[str, pa.Array]:
         """Returns the columns that `occ score` writes for these rows."""

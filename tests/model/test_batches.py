@@ -33,6 +33,10 @@ def test_a_hundred_clean_batches_give_at_most_three_alerts(line_model):
     assert sum(line_model.summarise(good_rows(size, 100 + at)).alert for at, size in enumerate(SIZES * 10)) <= 3
 
 
+def test_the_sample_of_a_large_batch_does_not_follow_the_seed_that_made_its_rows(line_model):
+    assert not line_model.summarise(good_rows(12_000, seed=0)).shifts
+
+
 @given(st.integers(1, 10**7), st.integers(99, 20_000), st.sampled_from([0.01, 0.05, 0.2]))
 def test_even_an_unlucky_calibration_seldom_passes_the_limit(rows, calibration_rows, rate):
     """The true rate of a threshold is an order statistic of uniform values. This takes the worst of 100 models."""
