@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from occ.geometry.distances import SPARE_BITS, SPARE_MASK, DenseDistances, as_dense
 from occ.geometry.jit import jit
@@ -51,7 +52,7 @@ def _add_gaps(out: np.ndarray, tile: np.ndarray, query: np.ndarray, manhattan: b
 @jit
 def _keys_within(queries: np.ndarray, cells: np.ndarray, level: tuple, manhattan: bool, mask: int) -> np.ndarray:
     """Single-precision distances to the rows of each query's cells, with their places in the bits under `mask`."""
-    centres, tiles, starts = level
+    centres, tiles, starts, nearer = level
     size, high, query = tiles.shape[2], np.uint32(~mask), np.zeros(tiles.shape[1], np.float32)
     gaps = np.empty((len(queries), cells.shape[1] * size), np.float32)
     for i in range(len(queries)):
@@ -63,8 +64,10 @@ def _keys_within(queries: np.ndarray, cells: np.ndarray, level: tuple, manhattan
             for j in range(size):
                 out[j] = starts[cell, j]
             _add_gaps(out, tiles[cell], query, manhattan)
+        for j in range(len(nearer)):
+            own[j] -= min(nearer[j], own[j] / 2)
         for j in range(len(bits)):
-            bits[j] = np.uint32(j) if own[j] < 0 else np.uint32(np.uint32(bits[j] & high) | np.uint32(j))
+            bits[j] = np.uint32(bits[j] & high) | np.uint32(j)
     return gaps.view(np.uint32)
 
 
@@ -86,17 +89,20 @@ def _exact_keys(
 
 
 class _Level:
-    """Rows in cells, each a tile of single-precision columns about its centre. A row counts as `nearer` by so much."""
+    """Rows in cells, each a tile of single-precision columns about its centre.
 
-    def __init__(self, rows: np.ndarray, size: int, manhattan: bool, nearer: np.ndarray | float = 0.0) -> None:
+    In a level of one cell, a row may count as `nearer` by so much, but by no more than half of its distance.
+    """
+
+    def __init__(self, rows: np.ndarray, size: int, manhattan: bool, nearer: ArrayLike = ()) -> None:
         firsts, columns = np.arange(0, len(rows), size), rows.shape[1]
         self.centres = np.add.reduceat(rows, firsts) / np.minimum(len(rows) - firsts, size)[:, None]
         tiles = np.zeros((len(firsts) * size, -(-columns // 4) * 4), np.float32)
         tiles[: len(rows), :columns] = rows - self.centres.repeat(size, axis=0)[: len(rows)]
         self.tiles = np.ascontiguousarray(tiles.reshape(len(firsts), size, -1).transpose(0, 2, 1))
         self.starts = np.full((len(firsts), size), np.nan, np.float32)  # padding stays NaN, which sorts last
-        self.starts.flat[: len(rows)] = -nearer
-        self.size, self.manhattan = size, manhattan
+        self.starts.flat[: len(rows)] = 0
+        self.size, self.manhattan, self.nearer = size, manhattan, np.asarray(nearer, np.float32)
 
     def radii(self) -> np.ndarray:
         return (
@@ -106,7 +112,7 @@ class _Level:
     def nearest(self, queries: np.ndarray, cells: np.ndarray, k: int) -> np.ndarray:
         """The places of the k nearest rows of those cells, in no order."""
         mask = (1 << (cells.shape[1] * self.size - 1).bit_length()) - 1
-        keys = _keys_within(queries, cells, (self.centres, self.tiles, self.starts), self.manhattan, mask)
+        keys = _keys_within(queries, cells, (self.centres, self.tiles, self.starts, self.nearer), self.manhattan, mask)
         keys.partition(k - 1, axis=1)
         which, within = np.divmod(keys[:, :k] & np.uint32(mask), np.uint32(self.size))
         return np.take_along_axis(cells, which, axis=1) * self.size + within

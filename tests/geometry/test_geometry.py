@@ -133,3 +133,11 @@ def test_a_few_cells_hold_the_neighbours_of_rows_in_dense_and_in_sparse_parts():
     slow = cdist(queries, X, "cityblock")
     is_found = Queries(CellGeometry(X, True, probes=8), queries).neighbours(1).first(1)[0][:, 0] == slow.argmin(axis=1)
     assert is_found.mean() > 0.97 and is_found[np.argsort(slow.min(axis=1))[-50:]].mean() > 0.85
+
+
+def test_wide_cells_do_not_draw_rows_away_from_their_own_tight_one():
+    rng = np.random.default_rng(0)
+    rare_levels = 14.0 * np.eye(30)[rng.integers(30, size=3000)] * (rng.random((3000, 1)) < 0.25)
+    rows = np.c_[rng.normal(size=(3000, 3)) / 100, rare_levels]
+    queries, X = rows[:500][~rare_levels[:500].any(axis=1)], rows[500:]
+    assert Queries(CellGeometry(X, False, probes=4), queries).neighbours(24).first(24)[1].max() < 0.1

@@ -9,6 +9,7 @@ from occ.detectors.base import Detector, Grid
 from occ.errors import unknown_name
 from occ.geometry import Geometry, Queries
 from occ.geometry.cells import CellGeometry
+from occ.geometry.distances import squared_lengths
 from occ.geometry.local_models import hull_distance, local_scores, process_surprise
 from occ.geometry.manhattan import ManhattanGeometry
 from occ.steps import step
@@ -47,16 +48,21 @@ class _Local(Detector):
         return min(self.k, queries.geometry.count - (queries.own is not None))
 
     def _learn(self, geometry: Geometry) -> None:
-        sample = (ManhattanGeometry if geometry.manhattan else Geometry)(geometry.rows[:: 1 + geometry.count // 1000])
-        squared = sample.between(np.arange(0, sample.count, 1 + sample.count // 64))
-        self.unit_ = float(np.median(squared[squared > 0])) if squared.any() else 1.0
+        """The unit is the geometric mean of the middle half of distances. A median jumps where rows form clusters."""
+        rows = geometry.rows
+        pairs = int(np.clip(2e6 * geometry.count / max(rows.size, 1), 100, 8000))
+        first, second = np.random.default_rng(0).integers(geometry.count, size=(2, pairs))
+        gaps = rows[first] - rows[second]
+        apart = abs(gaps).sum(axis=1) if geometry.manhattan else squared_lengths(gaps)
+        logs = np.sort(np.log(apart[apart > 0]))
+        self.unit_ = float(np.exp(logs[len(logs) // 4 : len(logs) - len(logs) // 4].mean())) if len(logs) else 1.0
 
 
 @step("local_process", learnt="training_rows=geometry_ unit_")
 class LocalProcess(_Local):
     """Minus the log of the variance that a Gaussian process on the `k` nearest rows explains (Kemmler et al. 2013).
 
-    The kernel's `width` is in median distances between rows; squared ones, if they are Euclidean.
+    The kernel's `width` is in typical distances between rows; squared ones, if they are Euclidean.
     """
 
     revision = 1
