@@ -18,6 +18,10 @@ class Unavailable(OccError):
     """A server is down or busy, so the same request may succeed later. Airflow tries such a task again."""
 
 
+class StoreDown(Exception):
+    """The object store gave no answer in time. It is no OccError or OSError, so nothing takes it for a bad file."""
+
+
 def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import io
-import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from scipy.io import loadmat
 
 from occ.data.downloads import download
 from occ.errors import OccError
-from occ.files import atomic_file, home
+from occ.files import atomic_file, configured, home
 
 # name: scikit-learn's loader, rows, columns, classes
 BUNDLED = {
@@ -74,12 +73,13 @@ def fetch(entry: Entry) -> Path:
     """The checked file: from the cache, else from OCC_DATA_MIRROR if that is set, else from its address."""
     if entry.path.exists() and not _fault(entry, entry.path.read_bytes()):
         return entry.path
-    if mirror := os.environ.get("OCC_DATA_MIRROR"):
-        origin, advice = str(Path(mirror).expanduser() / entry.file), "Check OCC_DATA_MIRROR."
+    if mirror := configured("OCC_DATA_MIRROR"):
+        origin, advice = str(mirror / entry.file), "Check OCC_DATA_MIRROR."
         try:
-            content = Path(origin).read_bytes()
+            content = (mirror / entry.file).read_bytes()
         except OSError as error:
-            raise OccError(f"Cannot fetch {entry.dataset} from {origin} ({error.strerror}). {advice}") from error
+            cause = error.strerror or error
+            raise OccError(f"Cannot fetch {entry.dataset} from {origin} ({cause}). {advice}") from error
     else:
         origin, advice = entry.url, "OCC_DATA_MIRROR may name a folder of the files."
         content = download(origin, entry.dataset, advice)

@@ -5,14 +5,13 @@ import json
 import zipfile
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from occ.errors import OccError
-from occ.files import atomic_file
+from occ.files import Place, atomic_file
 
 FORMAT_VERSION = 2  # format 1 had no texts
 
@@ -64,7 +63,7 @@ class Dataset:
         first = np.sort(np.unique(np.c_[self.rows, self.labels], axis=0, return_index=True)[1])
         return replace(self, rows=self.rows[first], labels=self.labels[first])
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Place) -> None:
         facts = {name: getattr(self, name) for name in ("name", "classes", "inlier_class", "collection", "source")}
         header = json.dumps({"format": FORMAT_VERSION, "shape": self.rows.shape, **facts})
         with atomic_file(path) as file:
@@ -77,9 +76,9 @@ class Dataset:
             )
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Place) -> Self:
         try:
-            with np.load(path) as stored:
+            with path.open("rb") as file, np.load(file) as stored:
                 arrays = dict(stored)
             facts = json.loads(arrays["header"].item())
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:

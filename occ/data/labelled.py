@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from occ.data.tables.cells import level_key, level_spelling
 from occ.data.tables.table import name_key
 from occ.data.text import learn_counts
 from occ.errors import OccError, listed, unknown_name
-from occ.files import checked_name
+from occ.files import Place, checked_name, place
 
 _UCI = re.compile("(?i)uci:(.*)")
 _OUTLIER_FLAGS = ("outlier", "isoutlier", "anomaly", "isanomaly")
@@ -101,14 +100,14 @@ def _dataset_rows(table: Table, roles: Mapping[str, str], text: str | None) -> t
     return list(map(" ".join, zip(*map(table.texts, texts), strict=True))), notes
 
 
-def default_name(source: Path | str) -> str:
+def default_name(source: Place | str) -> str:
     uci = _UCI.fullmatch(str(source))
-    stem = f"uci-{uci[1]}" if uci else re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|arff)$", "", Path(source).resolve().stem)
+    stem = f"uci-{uci[1]}" if uci else re.sub(r"(?i)\.(csv|tsv|txt|jsonl?|arff)$", "", place(source).resolve().stem)
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-._")[:80] or stem
 
 
 def add_dataset(
-    source: Path | str,
+    source: Place | str,
     name: str | None = None,
     *,
     label: str | None = None,
@@ -120,7 +119,7 @@ def add_dataset(
 ) -> tuple[Dataset, list[str]]:
     """Reads a file, a folder or "uci:ID", and stores it. Returns the dataset and notes on what was done."""
     uci, name = _UCI.fullmatch(str(source)), checked_name("dataset", name or default_name(source))
-    found = read_uci(uci[1]) if uci else read_source(Path(source), options or ReadOptions())
+    found = read_uci(uci[1]) if uci else read_source(place(source), options or ReadOptions())
     table = found.table
     chosen = table.require(label or found.label or _guess_label(table))
     classes, labels = _classes(table, chosen)

@@ -17,6 +17,7 @@ from occ.data.tables import FileForm, ReadOptions, Table, as_table, read_table, 
 from occ.data.tables.sources import checked_zip, one_file
 from occ.data.tables.table import plain_column
 from occ.errors import OccError, Unavailable, listed
+from occ.files import Place, on_disk
 
 MAX_CELLS = 250_000_000
 UCI_API = "https://archive.ics.uci.edu/api/dataset"
@@ -41,7 +42,7 @@ def check_cells(shape: tuple[int, ...], source: object) -> None:
         raise OccError(f"{source} makes a table of {size}; the limit is {MAX_CELLS:,} cells. Add a sample of it.")
 
 
-def _read_arff(path: Path, options: ReadOptions) -> Source:
+def _read_arff(path: Place, options: ReadOptions) -> Source:
     import arff
 
     with one_file(path).open_text(options) as stream:
@@ -64,10 +65,10 @@ def _read_arff(path: Path, options: ReadOptions) -> Source:
     return Source(table, roles=roles)
 
 
-def _stored_arrays(path: Path) -> dict[str, Any]:
+def _stored_arrays(path: Path, source: Place) -> dict[str, Any]:
     """Only X and y, in either letter case."""
     if path.suffix.lower() == ".npz":
-        checked_zip(path, path).close()
+        checked_zip(path, source).close()
         with path.open("rb") as raw, np.load(raw, allow_pickle=False) as stored:
             return {name.lower(): stored[name] for name in stored if name.lower() in ("x", "y")}
     import h5py
@@ -77,20 +78,21 @@ def _stored_arrays(path: Path) -> dict[str, Any]:
         with h5py.File(path) as file:
             found = {name: item for name, item in file.items() if name.lower() in ("x", "y")}
             for item in found.values():
-                check_cells(item.shape, path)
+                check_cells(item.shape, source)
             return {name.lower(): item[()].T for name, item in found.items()}
     shapes = {name: shape for name, shape, _ in whosmat(path) if name.lower() in ("x", "y")}
     for shape in shapes.values():
-        check_cells(shape, path)
+        check_cells(shape, source)
     stored = loadmat(path, variable_names=list(shapes), spmatrix=False)
     return {name.lower(): stored[name] for name in shapes}
 
 
-def _read_arrays(path: Path, options: ReadOptions) -> Source:
+def _read_arrays(path: Place, options: ReadOptions) -> Source:
     from scipy.io.matlab import MatReadError
 
     try:
-        arrays = _stored_arrays(path)
+        with on_disk(path) as file:
+            arrays = _stored_arrays(file, path)
     except OccError:
         raise
     except (MatReadError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, TypeError, AttributeError):
@@ -161,7 +163,7 @@ def read_uci(identifier: str) -> Source:
     return Source(table, targets[0] if targets else None, roles)
 
 
-def read_source(path: Path, options: ReadOptions) -> Source:
+def read_source(path: Place, options: ReadOptions) -> Source:
     suffix = one_file(path).suffix if path.is_file() else None
     if suffix == ".arff":
         return _read_arff(path, options)

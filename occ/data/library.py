@@ -1,8 +1,8 @@
 """Every dataset by name: catalogued, bundled with scikit-learn, generated, or added by the user."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,25 +10,25 @@ from occ.data.catalogue import BUNDLED, Entry, catalogue, fetch
 from occ.data.dataset import Dataset
 from occ.data.generated import RECIPES, generated
 from occ.errors import OccError, Unavailable, listed, unknown_name
-from occ.files import checked_name, home
+from occ.files import Place, checked_name, store
 
 COLLECTIONS = ("real", "synthetic", "text", "raw-text", "adbench", "bundled", "generated", "user")
 PREPARATION = 3  # raise it when a recipe changes, so that prepared files are made again
 
 
-def _user_path(name: str) -> Path:
-    return home("datasets", "user") / f"{checked_name('dataset', name)}.npz"
+def _user_path(name: str) -> Place:
+    return store("datasets", "user") / f"{checked_name('dataset', name)}.npz"
 
 
-def _prepared_path(name: str) -> Path:
-    return home("datasets", "prepared") / f"{name}.{PREPARATION}.npz"
+def _prepared_path(name: str) -> Place:
+    return store("datasets", "prepared") / f"{name}.{PREPARATION}.npz"
 
 
 def collections() -> dict[str, str]:
     """Each dataset's collection."""
     names = {name: entries[0].collection for name, entries in catalogue().items()} | dict.fromkeys(BUNDLED, "bundled")
     names |= dict.fromkeys(RECIPES, "generated")
-    return names | {path.stem: "user" for path in sorted(home("datasets", "user").glob("*.npz"))}
+    return names | dict.fromkeys(sorted(path.stem for path in store("datasets", "user").glob("*.npz")), "user")
 
 
 def expand_names(names: Iterable[str]) -> list[str]:
@@ -48,7 +48,7 @@ def expand_names(names: Iterable[str]) -> list[str]:
 
 def describe_datasets() -> list[dict[str, object]]:
     """A line for each dataset. Nothing is fetched, so catalogued shapes are those of the files."""
-    lines = []
+    lines, prepared = [], set(store("datasets", "prepared").glob("*.npz"))
     for name, collection in collections().items():
         if collection in ("user", "generated"):
             dataset = load_dataset(name)
@@ -58,7 +58,7 @@ def describe_datasets() -> list[dict[str, object]]:
         else:
             entries = catalogue()[name]
             shape = (sum(int(entry.rows) for entry in entries), entries[0].columns, entries[0].classes)
-            ready = _prepared_path(name).exists()
+            ready = _prepared_path(name) in prepared
         facts = dict(zip(("rows", "columns", "classes"), shape, strict=True))
         lines.append({"name": name, "collection": collection, **facts, "ready": "yes" if ready else "no"})
     return lines
@@ -74,11 +74,8 @@ def load_dataset(name: str) -> Dataset:
     if collection == "generated":
         return generated(name)
     path = _prepared_path(name)
-    if path.exists():
-        try:
-            return Dataset.load(path)
-        except OccError:
-            pass  # it can be made again from the checked file
+    with suppress(FileNotFoundError, OccError):  # a damaged one can be made again from the checked file
+        return Dataset.load(path)
     dataset = _bundled(name) if collection == "bundled" else _catalogued(catalogue()[name])
     dataset.save(path)
     return dataset

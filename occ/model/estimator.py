@@ -19,6 +19,7 @@ from occ.ensemble.tuning import Method
 from occ.errors import OccError
 from occ.features import Features
 from occ.features.schema import Data
+from occ.files import place
 from occ.model.batch import Batch
 from occ.model.batch_summary import BatchSummary
 from occ.model.description import sections
@@ -236,7 +237,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         return evaluate(self.model_, found.outlier_score, found.p_value, marked_bad(y, len(found.p_value)))
 
     def save(self, path: str | Path) -> None:
-        save_model(self.model_, Path(path))
+        save_model(self.model_, place(path))
 
     def _repr_html_(self) -> str:
         return html_of(sections(self.model_)) if hasattr(self, "roles_") else estimator_html_repr(self)
@@ -252,7 +253,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
 
 def load(path: str | Path) -> AutoOneClass:
     """A model file. `occ.load` also reaches MLflow's registry."""
-    return estimator_of(load_model(Path(path)))
+    return estimator_of(load_model(place(path)))
 
 
 def estimator_of(model: Model) -> AutoOneClass:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from occ.errors import OccError
-from occ.files import home, write_text
+from occ.files import store, write_text
 from occ.seeds import derive_seed, digest
 from occ.study.spec import StudySpec
 from occ.study.store import Study
@@ -48,7 +48,7 @@ def _cached(spec: StudySpec, unit: Mapping[str, Any]) -> dict[str, float]:
     from occ.study import plan
 
     facts = [unit[name] for name in ("dataset", "dataset_hash", "scenario", "task")]
-    path = home("distances") / f"{digest(REVISION, plan.REVISION, spec.seed, facts, spec.changed_rules)}.json"
+    path = store("distances") / f"{digest(REVISION, plan.REVISION, spec.seed, facts, spec.changed_rules)}.json"
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):

@@ -1,10 +1,8 @@
 """One self-contained page on a model against labels."""
 
-from pathlib import Path
-
 import numpy as np
 
-from occ.files import write_text
+from occ.files import Place, write_text
 from occ.metrics import curves
 from occ.model.evaluation import Evaluation, measure_lines, rate_table
 from occ.report.drawing import ACCENT, house_style
@@ -26,7 +24,7 @@ def _curve(
 
 
 def write_evaluation_report(
-    measures: Evaluation, scores: np.ndarray, is_bad: np.ndarray, title: str, path: Path
+    measures: Evaluation, scores: np.ndarray, is_bad: np.ndarray, title: str, path: Place
 ) -> None:
     pictures = {}
     if is_bad.any() and not is_bad.all():

@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from occ.files import write_text
+from occ.files import home, write_text
 from occ.metrics import MEASURES
 from occ.report.distances import corpus_distances
 from occ.seeds import digest
@@ -27,11 +27,11 @@ HERE = Path(__file__).parent
 
 
 def paper_path(study: Study) -> Path:
-    return study.folder / EXPORTS_NAME / PAPER_NAME
+    return home("studies", study.name) / EXPORTS_NAME / PAPER_NAME
 
 
 def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.DataFrame | None = None) -> Path:
-    """Writes the report in the study's folder, unless it is there already for these very results.
+    """Writes the report in the study's folder of OCC_HOME, unless it is there already for these very results.
 
     `results` is `study_results(study)`, for a caller that has it. `nights` adds the trend over nights, as
     `occ.study.nights.trend` gives it.
@@ -41,8 +41,9 @@ def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.D
     stamp = digest(
         study.reference, study.spec.alpha, study.notes, _code_digest(), _results_digest(results, nights), distances
     )
-    path, exports = study.folder / REPORT_NAME, study.folder / EXPORTS_NAME
-    with FileLock(study.folder / ".report.lock"):
+    folder = home("studies", study.name)
+    path, exports = folder / REPORT_NAME, folder / EXPORTS_NAME
+    with FileLock(folder / ".report.lock"):
         if exports.is_dir() and _has_stamp(path, stamp):
             return path
 

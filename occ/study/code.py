@@ -10,6 +10,7 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from occ.errors import OccError
+from occ.files import ObjectPath, atomic_file, home, name_in, place
 from occ.seeds import digest
 
 _distributions = cache(packages_distributions)
@@ -25,8 +26,23 @@ def _source_file(module: str) -> Path | None:
     return next((file for file in files or [Path(spec.origin or "")] if file.suffix == ".py" and file.is_file()), None)
 
 
+@cache
+def _fetched(folder: ObjectPath) -> Path:
+    """A copy of its Python files, named by their content."""
+    files = {name_in(folder, file): file.read_bytes() for file in folder.rglob("*.py") if file.is_file()}
+    copy = home("code", digest({name: hashlib.sha256(content).hexdigest() for name, content in files.items()}))
+    for name, content in files.items():
+        if not (copy / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            with atomic_file(copy / name) as file:
+                file.write(content)
+    return copy
+
+
 def search_also(folder: str, source: str) -> None:
     """Lets `source` be imported from the folder. It is searched last, so that a user's file cannot break a library."""
+    if isinstance(address := place(folder), ObjectPath):
+        folder = str(_fetched(address))
     if folder not in sys.path:
         sys.path.append(folder)
     importlib.invalidate_caches()
@@ -42,8 +58,8 @@ def _imports(module: str, file: Path) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
-            home = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (home, *(f"{home}.{alias.name}" for alias in node.names))
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (parent, *(f"{parent}.{alias.name}" for alias in node.names))
 
 
 def code_digest(*modules: str) -> str:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from filelock import FileLock
 from scipy import sparse
 
 from occ.data.dataset import Dataset
@@ -18,7 +17,8 @@ from occ.features import Features
 from occ.features.encoder import Encoder, remembered
 from occ.features.profile import learn_profile
 from occ.features.schema import Schema
-from occ.files import atomic_file, home
+from occ.files import atomic_file, store
+from occ.files.locks import locked
 from occ.geometry import Rows
 from occ.seeds import digest
 
@@ -42,17 +42,19 @@ def as_in_the_papers(dataset: Dataset, train: np.ndarray, standardise: bool) -> 
 
 
 def remember_embeddings(dataset: Dataset, encoder: Encoder | None) -> None:
-    """A corpus is embedded once, for all workers and studies, and kept under OCC_HOME."""
+    """A corpus is embedded once, for all workers and studies, and kept under OCC_STORE."""
     if encoder is None:
         return
     texts = document_table(range(len(dataset.texts)), dataset.texts, dataset.name).texts("text")
-    path = home("embeddings") / f"{digest(texts, encoder.weights)}.npy"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            with atomic_file(path) as file:
-                np.save(file, encoder.embed(texts).astype(np.float32))
+    path = store("embeddings") / f"{digest(texts, encoder.weights)}.npy"
+    if not path.exists():
+        with locked(path.parent / f"{path.stem}.lock"):
+            if not path.exists():
+                with atomic_file(path) as file:
+                    np.save(file, encoder.embed(texts).astype(np.float32))
     remembered(encoder.weights).clear()
-    remembered(encoder.weights).update(zip(texts, np.load(path), strict=True))
+    with path.open("rb") as stored:
+        remembered(encoder.weights).update(zip(texts, np.load(stored), strict=True))
 
 
 def in_view(dataset: Dataset, train: np.ndarray, view: str) -> Rows:

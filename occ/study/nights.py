@@ -8,14 +8,13 @@ A night is named by its date. Further runs on that date are DATE.2, DATE.3 and s
 
 from collections.abc import Iterable
 from datetime import date
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from filelock import FileLock
 
 from occ.errors import OccError
-from occ.files import checked_name, home
+from occ.files import Place, checked_name, store
+from occ.files.locks import locked
 from occ.metrics import MEASURES, WATCHED
 from occ.study.results import source_means
 from occ.study.store import read_table, write_table
@@ -24,8 +23,8 @@ from occ.study.tables import NAMES
 COLUMNS = [*NAMES, "source", "dataset_hash", *MEASURES, "status", "reason", "drifted", "regressed"]
 
 
-def _folder(name: str) -> Path:
-    return home("studies") / checked_name("study", name)
+def _folder(name: str) -> Place:
+    return store("studies") / checked_name("study", name)
 
 
 def in_order(nights: Iterable[str]) -> list[str]:
@@ -38,8 +37,8 @@ def recorded_nights(name: str) -> list[str]:
 
 def save_night(name: str, day: date, results: pd.DataFrame) -> str:
     """Returns the night's name."""
-    folder = home("studies", name, "nights")
-    with FileLock(folder / "naming.lock"):
+    folder = store("studies", name, "nights")
+    with locked(folder / "naming.lock"):
         last = max((int(night[11:] or 1) for night in recorded_nights(name) if night[:10] == str(day)), default=0)
         night = f"{day}.{last + 1}" if last else str(day)
         write_table(folder / f"{night}.parquet", pa.Table.from_pandas(results[COLUMNS], preserve_index=False))

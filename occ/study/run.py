@@ -13,7 +13,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,14 @@ import pandas as pd
 import psutil
 from joblib import cpu_count
 
-from occ.errors import OccError
+from occ.errors import OccError, StoreDown
+from occ.files import Place, write_text
 from occ.study.spec import StudySpec
 from occ.study.store import Study, unit_path
 
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 WATCH_SECONDS = 0.25
+MARK_SECONDS = 60
 SHARD_SECONDS = 60
 MAX_SHARDS = 1000  # Airflow maps over at most 1024 items
 
@@ -82,14 +83,25 @@ class _Worker:
             self.process.communicate()
 
 
-def compute_units(
-    spec: StudySpec, units: pd.DataFrame, jobs: int | None = None, path_of: Callable[[str], Path] = unit_path
-) -> Iterator[tuple[Unit, str | None]]:
-    """Yields each unit as it ends, with None or why it failed. The dearest splits start first."""
+def _splits(units: pd.DataFrame) -> list[deque[Unit]]:
+    """The dearest is last, and is taken first."""
     groups: dict[int, deque[Unit]] = {}
     for unit in units.to_dict("records"):
         groups.setdefault(unit["split"], deque()).append(unit)
-    splits = sorted(groups.values(), key=lambda group: sum(unit["cost"] for unit in group))
+    return sorted(groups.values(), key=lambda group: sum(unit["cost"] for unit in group))
+
+
+def is_begun(study: Study, units: pd.DataFrame) -> bool:
+    """Whether one job on these units has ended any, as the one that it takes first tells."""
+    first = _splits(units)[-1][0]["key"]
+    return unit_path(first).exists() or study.failure_path(first).exists()
+
+
+def compute_units(
+    spec: StudySpec, units: pd.DataFrame, jobs: int | None = None, path_of: Callable[[str], Place] = unit_path
+) -> Iterator[tuple[Unit, str | None]]:
+    """Yields each unit as it ends, with None or why it failed. The dearest splits start first."""
+    splits = _splits(units)
     workers = [_Worker(spec, deque()) for _ in range(min(jobs or cpu_count(), len(units)))]
 
     def dismiss(worker: _Worker) -> None:
@@ -113,7 +125,7 @@ def compute_units(
                 if has_answered and (line := worker.answers.readline()):
                     answer = json.loads(line)
                     if "fatal" in answer:
-                        raise OccError(f"{answer['fatal']} Free some space and run again; finished work is kept.")
+                        raise (StoreDown if answer["is_outage"] else OccError)(answer["fatal"])
                     assign(worker)
                     if unit is not None:
                         yield unit, answer.get("failure")
@@ -139,9 +151,13 @@ def run_units(
     """Computes those of `units` (by default, the whole plan) that are not stored yet, or with `force` all."""
     units = study.units if units is None else units
     pending, failed = units if force else units[units.index.isin(study.pending().index)], 0
+    noted, marked = study.failure_notes(), -np.inf
     for unit, failure in compute_units(study.spec, pending, jobs):
-        study.set_failure(unit["key"], failure)
-        os.utime(study.plan_path)  # keeps `occ prune` away
+        if failure or unit["key"] in noted:
+            study.set_failure(unit["key"], failure)
+        if time.monotonic() - marked > MARK_SECONDS:  # keeps `occ prune` away
+            write_text(study.worked_path, "")
+            marked = time.monotonic()
         failed += failure is not None
         if on_unit:
             on_unit(unit, failure)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from occ.errors import OccError, unknown_name
-from occ.files import NAME_PATTERN, checked_name
+from occ.files import NAME_PATTERN, Place, checked_name, place
 from occ.study.mistakes import Mistakes
 from occ.study.scenarios import SCENARIOS, Count, SplitRules, shares_of
 
@@ -123,10 +123,10 @@ def _listed_tables(fields: dict[str, Any]) -> list[dict[str, Any]]:
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
-def _read_fields(study: str | Path) -> dict[str, Any]:
+def _read_fields(study: str | Place) -> dict[str, Any]:
     """A file that `extends` a preset overrides its fields, and adds to its detectors or replaces them by name."""
     is_preset = study in preset_names()
-    path = PRESETS / f"{study}.toml" if is_preset else Path(study)
+    path = PRESETS / f"{study}.toml" if is_preset else place(study)
     if not path.is_file():
         if path.suffix:
             raise OccError(f"There is no file {path}. Give a TOML file or a preset: {', '.join(preset_names())}.")
@@ -137,7 +137,7 @@ def _read_fields(study: str | Path) -> dict[str, Any]:
         raise OccError(f"{path} is not valid TOML in UTF-8: {error}.") from error
     for entry in [] if is_preset else _listed_tables(fields):
         if "source" in entry:
-            entry["folder"] = str((path.parent / str(entry.get("folder", ""))).resolve())
+            entry["folder"] = str(place(str(entry.get("folder", "")), path.parent).resolve())
     if (parent := fields.pop("extends", None)) is None:
         return fields
     if parent not in preset_names():
@@ -150,7 +150,7 @@ def _read_fields(study: str | Path) -> dict[str, Any]:
 
 
 def load_spec(
-    study: str | Path, check_entry: Callable[[DetectorSpec], None] | None = None, **overrides: Any
+    study: str | Place, check_entry: Callable[[DetectorSpec], None] | None = None, **overrides: Any
 ) -> StudySpec:
     """A preset by name, or a TOML file by path. Overrides that are None are left alone.
 
@@ -159,7 +159,7 @@ def load_spec(
     fields, mistakes = _read_fields(study), Mistakes()
     given = {name: value for name, value in overrides.items() if value is not None}
     if changed := [name for name in given if name not in ("name", "alpha", "skip_unavailable")]:
-        given["description"] = f"From {Path(study).stem}, with other {', '.join(changed)}."
+        given["description"] = f"From {place(study).stem}, with other {', '.join(changed)}."
     if "detectors" in given:
         tables = {str(entry.get("name")): entry for entry in _listed_tables(fields)}
         given["detectors"] = [tables.get(name, name) for name in dict.fromkeys(given["detectors"])]

@@ -1,17 +1,18 @@
-"""What studies keep under OCC_HOME. Every file is written by atomic rename and carries a format version.
+"""What studies keep under OCC_STORE. Every file appears whole, and carries a format version.
 
 units/KEY.parquet           one unit: a row for each criterion, with its trials and raw test scores
 studies/NAME/ID.parquet     one plan, with its spec and notes; its units never change
+studies/NAME/ID.worked      empty; its time is when the plan was last worked on
 studies/NAME/current        the ID that NAME stands for
 studies/NAME/failures/KEY   why a unit last failed; it is tried again on the next run
 """
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from occ.errors import OccError, unknown_name
-from occ.files import atomic_file, checked_name, home, write_text
+from occ.files import NAME_PATTERN, ObjectPath, Place, atomic_file, checked_name, store, write_text
 from occ.metrics import MEASURES
 from occ.seeds import digest
 from occ.study.spec import StudySpec
@@ -37,37 +38,43 @@ UNIT_SCHEMA = pa.schema(
 )
 
 
-def write_table(path: Path, table: pa.Table, **facts: str) -> None:
+def write_table(path: Place, table: pa.Table, **facts: str) -> None:
     marked = table.replace_schema_metadata({"occ_format": str(FORMAT_VERSION), **facts})
     with atomic_file(path) as file:
         pq.write_table(marked, file, compression="zstd", write_statistics=False)
 
 
-def read_table(path: Path, columns: list[str] | None = None) -> pa.Table | None:
+def read_table(path: Place, columns: list[str] | None = None) -> pa.Table | None:
     """None for a file that is absent or damaged. One that cannot be read just now is an error, and not damage."""
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    try:
-        table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
-        version = int(table.schema.metadata[b"occ_format"])
-    except MemoryError:
-        raise
-    except (OSError, pa.ArrowException, LookupError, TypeError, ValueError):
-        return None
-    if version != FORMAT_VERSION:
-        raise OccError(f"{path} has format {version}, and this occ reads {FORMAT_VERSION}. Upgrade occ.")
-    return table
+    for _ in range(2):  # an object that is replaced while it is read seems cut short
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            return None
+        try:
+            table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+            version = int(table.schema.metadata[b"occ_format"])
+        except MemoryError:
+            raise
+        except (OSError, pa.ArrowException, LookupError, TypeError, ValueError):
+            continue
+        if version != FORMAT_VERSION:
+            raise OccError(f"{path} has format {version}, and this occ reads {FORMAT_VERSION}. Upgrade occ.")
+        return table
+    return None
 
 
-def unit_path(key: str) -> Path:
-    return home("units") / f"{key}.parquet"
+def unit_path(key: str) -> Place:
+    return store("units") / f"{key}.parquet"
 
 
 def written_at(keys: pd.Series) -> np.ndarray:
     """When each unit was stored, in nanoseconds, or 0. A Parquet file that was cut short lacks its closing mark."""
-    folder = home("units")
+    folder, names = store("units"), (f"{key}.parquet" for key in keys.tolist())
+    if isinstance(folder, ObjectPath):  # no crash cuts an object short, so the listing is enough
+        # Less its size, so that two writes within one second differ.
+        times = {path.name: path.stat().st_mtime_ns - path.stat().st_size for path in folder.glob("*")}
+        return np.array([times.get(name, 0) for name in names], np.int64)
     stored = {entry.name for entry in os.scandir(folder)}
 
     def if_whole(name: str) -> int:
@@ -79,11 +86,10 @@ def written_at(keys: pd.Series) -> np.ndarray:
         finally:
             os.close(descriptor)
 
-    names = (f"{key}.parquet" for key in keys.tolist())
     return np.array([if_whole(name) if name in stored else 0 for name in names], np.int64)
 
 
-def write_unit(path: Path, rows: list[dict[str, Any]]) -> None:
+def write_unit(path: Place, rows: list[dict[str, Any]]) -> None:
     write_table(path, pa.Table.from_pylist(rows, UNIT_SCHEMA))
 
 
@@ -104,13 +110,16 @@ class Study:
         return f"{self.name}@{self.plan_id}"
 
     @property
-    def folder(self) -> Path:
-        return home("studies", self.name)
+    def folder(self) -> Place:
+        return store("studies", self.name)
 
     @property
-    def plan_path(self) -> Path:
-        """Its modification time is when the plan was last worked on."""
+    def plan_path(self) -> Place:
         return self.folder / f"{self.plan_id}.parquet"
+
+    @property
+    def worked_path(self) -> Place:
+        return self.folder / f"{self.plan_id}.worked"
 
     @property
     def is_current(self) -> bool:
@@ -123,15 +132,18 @@ class Study:
 
     def earlier_plans(self) -> list["Study"]:
         """The name's other plans, the latest first."""
-        paths = sorted(self.folder.glob("[0-9a-f]" * 12 + ".parquet"), key=lambda path: -path.stat().st_mtime)
+        paths = list[Place](self.folder.glob("[0-9a-f]" * 12 + ".parquet"))
+        paths.sort(key=lambda path: -path.stat().st_mtime)
         return [open_study(f"{self.name}@{path.stem}") for path in paths if path != self.plan_path]
+
+    def failure_notes(self) -> dict[str, Place]:
+        return {path.name: path for path in (self.folder / "failures").glob("[!.]*")}
 
     def states(self) -> pd.DataFrame:
         """For each unit: when it was `written`, or 0 if it is yet to compute, and its `failure` since then."""
         written = pd.Series(written_at(self.units["key"]), self.units.index)
-        notes = {path.name: path for path in (self.folder / "failures").glob("[!.]*")}
         failure = pd.Series(None, self.units.index, "str")
-        for at, path in self.units["key"].map(notes).dropna().items():
+        for at, path in self.units["key"].map(self.failure_notes()).dropna().items():
             with suppress(FileNotFoundError):  # a running study has just mended it
                 if path.stat().st_mtime_ns >= written[at]:
                     failure[at], written[at] = path.read_text(encoding="utf-8"), 0
@@ -140,8 +152,11 @@ class Study:
     def pending(self) -> pd.DataFrame:
         return self.units[self.states()["written"] == 0]
 
+    def failure_path(self, key: str) -> Place:
+        return store("studies", self.name, "failures") / key
+
     def set_failure(self, key: str, reason: str | None) -> None:
-        path = home("studies", self.name, "failures") / key
+        path = self.failure_path(key)
         if reason is None:
             path.unlink(missing_ok=True)
         else:
@@ -159,7 +174,7 @@ def save_study(spec: StudySpec, units: pd.DataFrame, notes: Sequence[str] = ()) 
 
 def replacement_note(spec: StudySpec, units: pd.DataFrame) -> str | None:
     """What the name would stop showing, if this plan were saved."""
-    if spec.name not in study_names():
+    if not _is_study(spec.name):
         return None
     try:
         earlier = open_study(spec.name)
@@ -173,16 +188,20 @@ def replacement_note(spec: StudySpec, units: pd.DataFrame) -> str | None:
     return None
 
 
+def _is_study(name: str) -> bool:
+    return bool(re.fullmatch(NAME_PATTERN, name)) and (store("studies") / name / "current").exists()
+
+
 def study_names() -> list[str]:
-    return sorted(path.parent.name for path in home("studies").glob("*/current"))
+    return sorted(path.parent.name for path in store("studies").glob("*/current"))
 
 
 def open_study(reference: str) -> Study:
     """By NAME, or by NAME@ID for one plan."""
     name, _, plan_id = reference.partition("@")
-    if name not in study_names():
+    if not _is_study(name):
         raise unknown_name("study", name, study_names())
-    folder = home("studies", name)
+    folder = store("studies", name)
     plan_id = checked_name("plan", plan_id or (folder / "current").read_text())
     table = read_table(folder / f"{plan_id}.parquet")
     if table is None:

@@ -6,8 +6,11 @@ import queue
 import sys
 import threading
 import warnings
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
+
+from occ.errors import StoreDown
+from occ.files import place
 
 
 def _read_requests(requests: queue.SimpleQueue) -> None:
@@ -28,6 +31,24 @@ def _warn_once_a_place() -> None:
     warnings.showwarning = show_once
 
 
+def _answer(compute: Callable[[dict[str, Any]], list[dict[str, Any]]], unit: dict[str, Any]) -> dict[str, Any]:
+    from occ.study.store import write_unit
+
+    try:
+        rows = compute(unit)
+    except StoreDown:
+        raise
+    except Exception as error:
+        return {"failure": " ".join(f"{type(error).__name__}: {error}".split())[:500]}
+    try:
+        write_unit(path := place(unit["path"]), rows)
+    except OSError as error:
+        advice = "Mend that" if isinstance(error, PermissionError) else "Free some space"
+        cause = f"Cannot store results in {path.parent}: {str(error).rstrip('.')}."
+        return {"fatal": f"{cause} {advice} and run again; finished work is kept.", "is_outage": False}
+    return {}
+
+
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever a detector prints must not mix with the answers
@@ -37,21 +58,14 @@ def main() -> None:
 
     from occ.study.compute import UnitComputer
     from occ.study.spec import StudySpec
-    from occ.study.store import write_unit
 
     compute = UnitComputer(StudySpec(**requests.get()))
     print("{}", file=answers)
     while True:
-        unit, answer = requests.get(), {}
         try:
-            rows = compute(unit)
-        except Exception as error:
-            answer = {"failure": " ".join(f"{type(error).__name__}: {error}".split())[:500]}
-        else:
-            try:
-                write_unit(Path(unit["path"]), rows)
-            except OSError as error:
-                answer = {"fatal": f"Cannot store results in {Path(unit['path']).parent}: {error}."}
+            answer = _answer(compute, requests.get())
+        except StoreDown as error:  # no fault of the unit's
+            answer = {"fatal": str(error), "is_outage": True}
         print(json.dumps(answer), file=answers)
 
 

@@ -54,8 +54,8 @@ def is_in_lines(entry: Entry) -> bool:
     return PurePosixPath(entry.name).suffix.lower() in _IN_LINES
 
 
-def may_be_unfinished(entry: Entry, settings: WatchSettings) -> bool:
-    return time.time() - entry.arrived < settings.patience_seconds
+def may_be_unfinished(folder: Folder, entry: Entry, settings: WatchSettings) -> bool:
+    return folder.shows_parts and time.time() - entry.arrived < settings.patience_seconds
 
 
 def _is_data(name: str, settings: WatchSettings) -> bool:
@@ -64,20 +64,22 @@ def _is_data(name: str, settings: WatchSettings) -> bool:
 
 
 def _is_whole(folder: Folder, entry: Entry, settings: WatchSettings) -> bool:
+    if not folder.shows_parts:
+        return True
     if time.time() - entry.arrived < settings.quiet_seconds:
         return False
     try:
         is_cut = is_in_lines(entry) and not folder.read(entry.name, last=4).rstrip(b"\0").endswith((b"\n", b"\r"))
     except OSError:  # its writer may hold it
         is_cut = True
-    return not (is_cut and may_be_unfinished(entry, settings))
+    return not (is_cut and may_be_unfinished(folder, entry, settings))
 
 
 def arrivals(records: Records, settings: WatchSettings) -> tuple[list[Entry], list[Entry]]:
     """The new files that are whole, the oldest first, and those that may still be being written."""
     folder, whole, waiting = records.folder, list[Entry](), list[Entry]()
-    for name in folder.names(without=RESULTS):
-        if _is_data(name, settings) and (entry := folder.entry(name)) and stamp_of(entry) not in records.stamps:
+    for entry in folder.entries(without=RESULTS):
+        if _is_data(entry.name, settings) and stamp_of(entry) not in records.stamps:
             (whole if _is_whole(folder, entry, settings) else waiting).append(entry)
     return sorted(whole, key=lambda entry: (entry.modified, entry.name)), waiting
 

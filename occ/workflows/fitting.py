@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from occ.data.tables import ReadOptions, Table, read_table
 from occ.data.tables.reading import Paths, path_list
 from occ.errors import OccError
-from occ.files import checked_name
+from occ.files import Place, checked_name, on_disk, place
 from occ.model.comparison import Comparison, compare
 from occ.model.description import describe, text_of
 from occ.model.estimator import chosen_method
@@ -33,7 +32,7 @@ class FitResult:
     """The model file is there even if MLflow was not. `model_uri` is such as models:/NAME/3."""
 
     model: Model
-    path: Path
+    path: Place
     run_id: str | None = None
     model_uri: str | None = None
     comparison: Comparison | None = None
@@ -45,9 +44,9 @@ class FitResult:
 
 
 def _good_and_bad(
-    sources: list[Path],
-    corrected: Path | None,
-    bad: Path | None,
+    sources: list[Place],
+    corrected: Place | None,
+    bad: Place | None,
     label: str | None,
     roles: dict[str, str],
     options: ReadOptions,
@@ -84,13 +83,13 @@ def _beside_current(
 
 def fit_file(
     source: Paths,
-    output: Path | str,
+    output: Place | str,
     *,
     roles: Mapping[str, str] | None = None,
     detector: str | None = None,
     from_study: str | None = None,
-    corrected: Path | None = None,
-    bad: Path | None = None,
+    corrected: Place | None = None,
+    bad: Place | None = None,
     label: str | None = None,
     options: ReadOptions | None = None,
     track: bool = True,
@@ -98,7 +97,7 @@ def fit_file(
     **given: Any,
 ) -> FitResult:
     """Learns from tables or texts, saves the model, and only then tells MLflow. `given` are fields of Settings."""
-    sources, output, settings, chosen = path_list(source), Path(output), Settings(**given), detector or "auto"
+    sources, output, settings, chosen = path_list(source), place(output), Settings(**given), detector or "auto"
     check_target(
         output,
         [*sources, *filter(None, [corrected, bad])],
@@ -133,7 +132,8 @@ def fit_file(
 
     def sync() -> str | None:
         nonlocal result
-        link, run_id, version = log_fit(result.model, files | {"model_digest": model_digest(output)}, output, register)
+        with on_disk(output) as file:
+            link, run_id, version = log_fit(result.model, files | {"model_digest": model_digest(file)}, file, register)
         result = replace(result, run_id=run_id, model_uri=version and f"models:/{register}/{version}")
         if not (register and version and (comparison := _beside_current(register, version, training, good, known_bad))):
             return link

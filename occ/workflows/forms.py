@@ -1,12 +1,10 @@
 """What an Airflow form may ask for: presets, and files under two configured folders. It never names code."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from occ.errors import OccError, unknown_name
-from occ.files import home
+from occ.files import ObjectPath, Place, configured, is_within, place, store
 from occ.study.spec import DetectorSpec, StudySpec, load_spec, preset_names
 
 LIST_FIELDS = ("datasets", "detectors", "criteria", "scenarios")
@@ -16,20 +14,19 @@ def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
-def form_folder(kind: str) -> Path:
-    """The folder of "specs" or of "files": OCC_SPECS or OCC_FILES, else that name under OCC_HOME."""
-    configured = os.environ.get(f"OCC_{kind.upper()}")
-    return Path(configured).expanduser().resolve() if configured else home(kind)
+def form_folder(kind: str) -> Place:
+    """The folder of "specs" or of "files": OCC_SPECS or OCC_FILES, else that name under OCC_STORE."""
+    return configured(f"OCC_{kind.upper()}") or store(kind)
 
 
-def _inside(kind: str, name: str) -> Path:
+def _inside(kind: str, name: str) -> Place:
     folder = form_folder(kind)
-    if "\0" in name or folder not in (path := (folder / name).resolve()).parents:
+    if "\0" in name or (path := place(name, folder).resolve()) == folder or not is_within(path, folder):
         raise OccError(f"{name!r} is not inside {folder}. Put it there, and give its path from that folder.")
     return path
 
 
-def input_path(name: str) -> Path:
+def input_path(name: str) -> Place:
     path = _inside("files", name)
     if not path.exists():
         raise OccError(f"There is no {name!r} in {form_folder('files')}. Put it there, or correct the name.")
@@ -38,7 +35,7 @@ def input_path(name: str) -> Path:
     return path
 
 
-def output_path(name: str, suffix: str, replace: bool) -> Path:
+def output_path(name: str, suffix: str, replace: bool) -> Place:
     path = _inside("files", name)
     if path.suffix != suffix:
         raise OccError(f"The name {name!r} must end in {suffix}.")
@@ -50,6 +47,13 @@ def output_path(name: str, suffix: str, replace: bool) -> Path:
 
 def study_choices() -> list[str]:
     return preset_names() + sorted(path.name for path in form_folder("specs").glob("*.toml"))
+
+
+def study_offer() -> dict[str, list[str]]:
+    """The schema of the form's field. A DAG must parse while the store is down, so specs there are typed by name."""
+    if isinstance(form_folder("specs"), ObjectPath):
+        return {"examples": preset_names()}
+    return {"enum": study_choices()}
 
 
 def spec_from_form(fields: Mapping[str, Any]) -> StudySpec:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from occ.errors import OccError
+from occ.files import Place, place
 from occ.model.estimator import AutoOneClass, estimator_of
 from occ.model.pipeline import Model
 from occ.model.storage import load_model
@@ -26,23 +27,23 @@ class NamedModel:
         return self.name if self.name.endswith(f"/{self.version}") else f"{self.name} (version {self.version})"
 
 
-def is_registered(name: str | Path) -> bool:
+def is_registered(name: str | Place) -> bool:
     return str(name).startswith(PREFIX)
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Place) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def model_digest(path: Path) -> str:
+def model_digest(path: Place) -> str:
     return file_digest(path)[:12]
 
 
-def open_model(name: str | Path) -> NamedModel:
+def open_model(name: str | Place) -> NamedModel:
     if not is_registered(name):
-        model, digest = load_model(Path(name)), model_digest(Path(name))
-        return NamedModel(model, Path(name).name, digest, digest)
+        model, digest = load_model(file := place(name)), model_digest(file)
+        return NamedModel(model, file.name, digest, digest)
     with tempfile.TemporaryDirectory() as scratch:
         path, version = fetch_model(str(name), Path(scratch))
         try:
@@ -51,6 +52,6 @@ def open_model(name: str | Path) -> NamedModel:
             raise OccError(str(error).replace(str(path), str(name))) from None
 
 
-def load(path: str | Path) -> AutoOneClass:
+def load(path: str | Place) -> AutoOneClass:
     """A model saved by `occ fit` or `AutoOneClass.save`, or registered as models:/NAME/1 or models:/NAME@ALIAS."""
     return estimator_of(open_model(path).model)

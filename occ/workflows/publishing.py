@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
-from occ.files import write_text
+from occ.files import home, write_text
 from occ.report.study import write_report
 from occ.seeds import digest
 from occ.study.nights import trend
@@ -23,7 +23,7 @@ def publish(
     study: Study, results: pd.DataFrame, *, afresh: bool = False, progress: Callable[[list], Iterable] = iter
 ) -> tuple[Path, Synced]:
     """The report, and how the sync went. Unless `afresh`, a store that has received these results is not asked."""
-    with FileLock(study.folder / "publish.lock"):  # plans of one name share the report's path
+    with FileLock(home("studies", study.name) / "publish.lock"):  # plans of one name share the report's path
         nights = trend(study.name)
         report = write_report(study, results, nights)
         state = digest(study.plan_id, int(row_hashes(results).sum()), report.stat().st_mtime_ns)

@@ -4,17 +4,23 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
+import numpy as np
+
 from occ.data.dataset import Dataset
 from occ.data.library import fetch_all, load_dataset
 from occ.errors import Unavailable
 from occ.study.plan import plan_units
 from occ.study.results import require_a_result, study_results
-from occ.study.run import Unit, run_units, shard_numbers
+from occ.study.run import Unit, is_begun, run_units, shard_numbers
 from occ.study.spec import StudySpec
 from occ.study.store import Study, open_study, replacement_note, save_study
 from occ.tracking.client import Synced, survive_outage
 from occ.tracking.studies import sync_datasets, sync_study
 from occ.workflows.publishing import CAUGHT_UP_LATER, publish
+
+# A look at what is done costs an object store a request for each thousand units. So that a thousand shards do not
+# each pay that, a study is given one shard between looks for each so many units.
+UNITS_FOR_A_LOOK = 2000
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +30,8 @@ class Shard(TypedDict):
     number: int
     count: int | None
     force: bool
+    left: str | None  # in a large study, a bit for each of its units that was yet to compute, in hexadecimal
+    syncs: bool
 
 
 def ingest(names: Iterable[str]) -> Synced:
@@ -53,12 +61,16 @@ def start_study(spec: StudySpec, tell: Callable[[str], None]) -> Study:
 def plan_shards(spec: StudySpec, count: int | None = None, force: bool = False) -> list[Shard]:
     """Fetches what is missing and stores the plan. Lists the shards that have work left, and at least one."""
     study = start_study(spec, log.warning)
-    numbers = shard_numbers(study.units, count)[(study.units if force else study.pending()).index]
-    log.info("%s has %d units, %d to compute.", study.reference, len(study.units), len(numbers))
-    return [
-        Shard(study=study.reference, number=number, count=count, force=force)
-        for number in numbers.unique().tolist() or [0]
-    ]
+    numbers = shard_numbers(study.units, count).to_numpy()
+    is_left = study.units.index.isin((study.units if force else study.pending()).index)
+    log.info("%s has %d units, %d to compute.", study.reference, len(study.units), is_left.sum())
+    shards, step = [], 1 + len(study.units) // UNITS_FOR_A_LOOK
+    for at, number in enumerate(np.unique(numbers[is_left]).tolist() or [0], 1):
+        left = np.packbits(is_left[numbers == number]).tobytes().hex() if step > 1 and is_left.any() else None
+        shards.append(
+            Shard(study=study.reference, number=number, count=count, force=force, left=left, syncs=at % step == 0)
+        )
+    return shards
 
 
 def _log_unit(unit: Unit, failure: str | None) -> None:
@@ -68,10 +80,16 @@ def _log_unit(unit: Unit, failure: str | None) -> None:
 
 def run_shard(shard: Shard) -> Synced:
     study = open_study(shard["study"])
-    units = study.units[shard_numbers(study.units, shard["count"]) == shard["number"]]
-    log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit, force=shard["force"]))
-    results = study_results(study)
-    return survive_outage(lambda: sync_study(study, results, datasets=set(units["dataset"])), CAUGHT_UP_LATER)
+    numbers = shard_numbers(study.units, shard["count"])
+    units, force = study.units[numbers == shard["number"]], shard["force"]
+    if shard["left"]:
+        units = units[np.unpackbits(np.frombuffer(bytes.fromhex(shard["left"]), np.uint8), count=len(units)) > 0]
+        force = force or not is_begun(study, units)
+    log.info("%s", run_units(study, units, jobs=1, on_unit=_log_unit, force=force))
+    if not shard["syncs"]:
+        return Synced()
+    results, datasets = study_results(study), set(study.units.loc[numbers <= shard["number"], "dataset"])
+    return survive_outage(lambda: sync_study(study, results, datasets=datasets), CAUGHT_UP_LATER)
 
 
 def check_outcome(reference: str) -> None:

@@ -1,8 +1,8 @@
 """Watching as the DAG occ_watch asks for it, with every path kept inside the folder of files."""
 
 import logging
-from pathlib import Path
 
+from occ.files import Place
 from occ.tracking.client import Synced
 from occ.workflows.arrivals import has_work
 from occ.workflows.forms import form_folder, input_path
@@ -22,7 +22,7 @@ def folders_with_work() -> list[str]:
 def watch_from_form(name: str) -> Synced:
     from occ.workflows.watching import watch_once
 
-    def confined(path: Path) -> Path:
+    def confined(path: Place) -> Place:
         return input_path(str(path))
 
     return watch_once(watched_folder(name), logging.getLogger(__name__).info, model_path=confined)

@@ -1,10 +1,12 @@
-"""All that the watcher asks of storage: list, read, write and delete whole files. An object store can do the same."""
+"""All that the watcher asks of storage: list, read, write and delete whole files."""
 
+import errno
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from occ.files import atomic_file
+from occ.files import Place, atomic_file, copy_file, is_within, name_in
 
 
 class Unreadable(OSError):
@@ -25,7 +27,7 @@ class Entry:
 class Folder:
     """No link is followed out of it."""
 
-    root: Path
+    root: Place
 
     def __str__(self) -> str:
         return str(self.root)
@@ -34,8 +36,13 @@ class Folder:
     def name(self) -> str:
         return self.root.resolve().name
 
-    def _path(self, name: str) -> Path:
-        if not (self.root / name).resolve().is_relative_to(self.root.resolve()):
+    @property
+    def shows_parts(self) -> bool:
+        """Whether a file can be seen while it is being written. An object cannot."""
+        return isinstance(self.root, Path)
+
+    def _path(self, name: str) -> Place:
+        if not is_within(self.root / name, self.root):
             raise PermissionError(f"{self.root / name} is a link that leads out of {self.root}. Remove it.")
         return self.root / name
 
@@ -46,19 +53,31 @@ class Folder:
         paths = self._path(under).glob("[!.]*")
         return sorted(path.name for path in paths if path.is_dir() and not path.is_symlink())
 
-    def entry(self, name: str) -> Entry | None:
+    def _entry(self, path: Place) -> Entry | None:
+        """None if it has gone since it was listed, or is a link that leads nowhere or out."""
         try:
-            status = self._path(name).stat()
-        except OSError:  # it has gone since it was listed, or is a link that leads nowhere or out
+            status = path.stat()
+        except (FileNotFoundError, NotADirectoryError):
             return None
         # A copy may keep the original's time of modification, but never its time of change.
-        return Entry(name, status.st_size, status.st_mtime, status.st_ctime)
+        entry = Entry(name_in(self.root, path), status.st_size, status.st_mtime, status.st_ctime)
+        return entry if is_within(path, self.root) else None
 
-    def names(self, under: str = "", without: str = "") -> list[str]:
+    def entry(self, name: str) -> Entry | None:
+        return self._entry(self.root / name)
+
+    def _files(self, under: str = "", without: str = "") -> Iterator[Place]:
+        for top in self._path(under).glob("*"):
+            if top.name != without:
+                paths = top.rglob("*") if top.is_dir() and not top.is_symlink() else [top]
+                yield from (path for path in paths if path.is_file())
+
+    def names(self, under: str) -> list[str]:
+        return sorted(name_in(self.root, path) for path in self._files(under))
+
+    def entries(self, without: str) -> list[Entry]:
         """The files at any depth, apart from those in the top folder `without`."""
-        tops = [top for top in self._path(under).glob("*") if top.name != without]
-        paths = (path for top in tops for path in (top.rglob("*") if top.is_dir() and not top.is_symlink() else [top]))
-        return sorted(path.relative_to(self.root).as_posix() for path in paths if path.is_file())
+        return sorted(filter(None, map(self._entry, self._files(without=without))), key=lambda entry: entry.name)
 
     def read(self, name: str, last: int | None = None) -> bytes:
         """The whole file, or its `last` bytes."""
@@ -70,18 +89,18 @@ class Folder:
         try:
             source = self._path(name).open("rb")
         except OSError as error:
+            if error.errno == errno.ENOSPC:  # for the copy of an object, and no fault of the object's
+                raise
             raise Unreadable(f"It cannot be opened ({error.strerror or error}).") from None
         with source, target.open("wb") as file:
             shutil.copyfileobj(source, file)
 
     def write(self, name: str, content: bytes | Path) -> None:
         self._path(name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            return copy_file(content, self._path(name))
         with atomic_file(self._path(name)) as file:
-            if isinstance(content, bytes):
-                file.write(content)
-                return
-            with content.open("rb") as source:
-                shutil.copyfileobj(source, file)
+            file.write(content)
 
     def delete(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from occ.data.tables import ReadOptions, read_chunks
 from occ.errors import OccError, Unavailable, listed
+from occ.files import Place, place
 from occ.seeds import digest
 from occ.tracking.batches import FLAGGED, PAGE, BatchRecord, extend_trend, log_batch
 from occ.tracking.client import Synced, survive_outage
@@ -104,7 +105,12 @@ class _Scorer:
                         )
         except Unreadable as error:
             content, outcome = stamp_of(entry), self._broken(name, _printable(str(error)), history)
-        is_cut = outcome and outcome[0].problem and not is_in_lines(entry) and may_be_unfinished(entry, self.settings)
+        is_cut = (
+            outcome
+            and outcome[0].problem
+            and not is_in_lines(entry)
+            and may_be_unfinished(self.folder, entry, self.settings)
+        )
         if is_cut or self.folder.entry(entry.name) != entry:
             return None
         records = Records(self.folder)  # a pass that was taken for dead may have got there first
@@ -136,7 +142,7 @@ def _log_pending(folder: Folder) -> str | None:
 
 
 def watch_once(
-    folder: Folder, tell: Callable[[str], None], *, track: bool = True, model_path: Callable[[Path], Path] = Path
+    folder: Folder, tell: Callable[[str], None], *, track: bool = True, model_path: Callable[[Place], Place] = place
 ) -> Synced:
     """Scores each new file that is whole, and brings MLflow up to date. `model_path` may refuse a model's file."""
     settings = settings_of(folder)
@@ -150,7 +156,7 @@ def watch_once(
         return replace(found, link=found.link or synced.link)
 
     if whole:
-        name = settings.model if is_registered(settings.model) else model_path(folder.root / settings.model)
+        name = settings.model if is_registered(settings.model) else model_path(place(settings.model, folder.root))
         options = ReadOptions(settings.encoding, settings.decimal, settings.sheet)
         scorer = _Scorer(folder, settings, *model_for_files(name, settings.false_alarm_rate, options))
         if scorer.named.model.timeline and scorer.named.model.schema.clock and whole[1:]:

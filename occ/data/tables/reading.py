@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -19,6 +18,7 @@ from occ.data.tables.marks import with_decimal_points
 from occ.data.tables.sources import File, files_in, one_file
 from occ.data.tables.table import ReadOptions, Table
 from occ.errors import OccError, listed
+from occ.files import Place, place
 
 MAX_DOCUMENT_CHARACTERS = 50_000_000
 DOCUMENT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".log", ".eml", ".htm", ".html", ".xml", ".tex"}
@@ -28,18 +28,18 @@ READERS = {
     **dict.fromkeys([".parquet", ".pq"], typed.read_parquet),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], typed.read_json),
 }
-Paths = Path | str | Sequence[Path | str]
+Paths = Place | str | Sequence[Place | str]
 
 
-def path_list(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, Path | str) else list(map(Path, paths))
+def path_list(paths: Paths) -> list[Place]:
+    return [place(paths)] if isinstance(paths, Place | str) else list(map(place, paths))
 
 
 def _is_document(file: File) -> bool:
     return file.suffix in DOCUMENT_SUFFIXES or file.suffix[1:].isdigit()
 
 
-def _choose(paths: list[Path], options: ReadOptions) -> tuple[list[File], bool, list[str]]:
+def _choose(paths: list[Place], options: ReadOptions) -> tuple[list[File], bool, list[str]]:
     """The files to read, whether they are documents, and a note on any that a folder holds besides."""
     usual, folders = options.usual, [path for path in paths if path.is_dir() or path.suffix.lower() == ".zip"]
     files = [file for path in paths for file in (files_in(path) if path in folders else [one_file(path)])]

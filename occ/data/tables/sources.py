@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import IO, Any, TextIO
 
 import pyarrow as pa
 
 from occ.data.tables.table import ReadOptions
 from occ.errors import OccError
+from occ.files import ObjectPath, Place, is_within, name_in
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_FILES = 1_000_000
@@ -73,9 +74,9 @@ class File:
             ) from None
 
 
-def checked_zip(source: Path | IO[bytes], name: object) -> zipfile.ZipFile:
+def checked_zip(source: Place | IO[bytes], name: object) -> zipfile.ZipFile:
     """zipfile never yields more than an entry declares, so the declared sizes are a true bound."""
-    archive = zipfile.ZipFile(source)
+    archive = zipfile.ZipFile(source.open("rb") if isinstance(source, ObjectPath) else source)
     if (size := sum(entry.file_size for entry in archive.infolist())) > MAX_UNPACKED_BYTES:
         raise OccError(
             f"{name} unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}. Split it, or keep less."
@@ -83,7 +84,7 @@ def checked_zip(source: Path | IO[bytes], name: object) -> zipfile.ZipFile:
     return archive
 
 
-def one_file(path: Path) -> File:
+def one_file(path: Place) -> File:
     if path.is_file() and str(path) not in ("-", "/dev/stdin"):
         return File(str(path), PurePosixPath(path.name), lambda: path.open("rb"))
     if str(path) != "-" and not path.exists():
@@ -102,12 +103,12 @@ def one_file(path: Path) -> File:
     return piped if str(path) == "-" else replace(piped, name=str(path))
 
 
-def files_in(path: Path) -> list[File]:
+def files_in(path: Place) -> list[File]:
     """The visible files of a folder or zip, in order. Nothing is unpacked, and no link out of the folder followed."""
     found: dict[str, Any]
     if path.is_dir():
-        inside = [file for file in path.rglob("*") if file.is_file() and file.resolve().is_relative_to(path.resolve())]
-        found = {file.relative_to(path).as_posix(): partial(file.open, "rb") for file in inside}
+        inside = [file for file in path.rglob("*") if file.is_file() and is_within(file, path)]
+        found = {name_in(path, file): partial(file.open, "rb") for file in inside}
     else:
         archive = checked_zip(path, path)
         found = {e.filename.replace("\\", "/"): partial(archive.open, e) for e in archive.infolist() if not e.is_dir()}

@@ -6,14 +6,13 @@ import zipfile
 import zlib
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
 from occ import __version__
 from occ.data.tables.sources import checked_zip
 from occ.errors import OccError
-from occ.files import atomic_file
+from occ.files import Place, atomic_file
 from occ.model.pipeline import Model
 from occ.model.storage.checks import check_cells, check_scores
 from occ.model.storage.format1 import migrate
@@ -26,7 +25,7 @@ def _versions() -> dict[str, str]:
     return {"occ": __version__} | {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: Place) -> None:
     pack, cells = Packer(), check_cells(model)
     parts = {"model": pack(model), "check_rows": pack(cells), "check_scores": pack(check_scores(model, cells))}
     with atomic_file(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
@@ -36,7 +35,7 @@ def save_model(model: Model, path: Path) -> None:
                 np.save(entry, array, allow_pickle=False)
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Place) -> Model:
     if not path.is_file():
         raise OccError(f"There is no model file at {path}. Make one with: occ fit FILE -o {path}")
     try:
