@@ -10,7 +10,7 @@ from airflow.sdk import DAG
 
 from occ.services.dag_parts import RESULTS, compute_shards, field, job
 from occ.study.scenarios import SCENARIOS
-from occ.workflows.forms import study_choices
+from occ.workflows.forms import study_offer
 
 
 @job
@@ -37,7 +37,7 @@ FORM = {
         "`demo` takes minutes and needs no download. `adbench` is the field's standard benchmark. `marques2023` and"
         " `park2022` are whole papers: narrow them below. **Trigger** is at the foot of this form.",
         default="demo",
-        enum=study_choices(),
+        **study_offer(),
     ),
     "name": field("Name", "Of the results and the MLflow experiment. Empty: the study's own.", **OPTIONAL),
     "datasets": field("Datasets", "With commas, such as `vehicle, vowels`. `occ datasets` lists them.", **OPTIONAL),

@@ -10,7 +10,7 @@ import click
 
 from occ import __version__
 from occ.cli import datasets, models, operations, studies
-from occ.errors import OccError
+from occ.errors import OccError, StoreDown
 
 
 class _PlainErrors(click.Group):
@@ -21,7 +21,7 @@ class _PlainErrors(click.Group):
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         try:
             return super().invoke(ctx)
-        except OccError as error:
+        except (OccError, StoreDown) as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
             if error.errno == errno.EPIPE:

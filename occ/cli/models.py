@@ -8,12 +8,20 @@ import click
 
 from occ.cli.reading import reading_options, role_option
 from occ.errors import OccError
+from occ.files import Place, place
 
 if TYPE_CHECKING:
     from occ.tracking.client import Synced
 
 ALARM = 3  # 1 is an error, and 2 a misused option
-_PATH = click.Path(path_type=Path)
+
+
+class _Place(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(value, param, ctx) if isinstance(found := place(value), Path) else found
+
+
+_PATH = _Place(path_type=Path)
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
 
 
@@ -76,7 +84,9 @@ def _tell_sync(synced: "Synced", is_logged: bool) -> None:
 @click.option("--register", metavar="NAME", help="Register a version in MLflow, and compare it with the one in use.")
 @click.option("--mlflow/--no-mlflow", "track", default=True, help="Log the search to MLflow (the default).")
 @reading_options
-def fit(files: tuple[Path, ...], output: Path | None, encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
+def fit(
+    files: tuple[Place, ...], output: Place | None, encoding: str, decimal: str, sheet: str, **choices: Any
+) -> None:
     """Learn from normal rows or texts: files of one kind, a folder, or - for standard input."""
     from occ.data.tables import ReadOptions
     from occ.workflows.fitting import fit_file
@@ -112,7 +122,7 @@ def fit(files: tuple[Path, ...], output: Path | None, encoding: str, decimal: st
 @_fail_on_alarm
 @reading_options
 def score(
-    model: str, files: tuple[Path, ...], encoding: str, decimal: str, sheet: str, fail_on_alarm: bool, **choices: Any
+    model: str, files: tuple[Place, ...], encoding: str, decimal: str, sheet: str, fail_on_alarm: bool, **choices: Any
 ) -> None:
     """Flag the unusual rows or texts of FILE. MODEL is a file, models:/NAME/VERSION or models:/NAME@ALIAS.
 
@@ -130,10 +140,10 @@ def score(
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=_Place(exists=True, file_okay=False, path_type=Path))
 @click.option("--track", is_flag=True, help="Log each batch to MLflow, with the trend.")
 @_fail_on_alarm
-def watch(folder: Path, track: bool, fail_on_alarm: bool) -> None:
+def watch(folder: Place, track: bool, fail_on_alarm: bool) -> None:
     """Score each new file in FOLDER once, with the model that its watch.toml names, and end.
 
     Results go to FOLDER/scored, and alerts to standard output.
@@ -155,7 +165,7 @@ def watch(folder: Path, track: bool, fail_on_alarm: bool) -> None:
 @click.option("--report", type=_PATH, help="Also write an HTML page with the curves.")
 @_other_rate
 @reading_options
-def evaluate(model: str, files: tuple[Path, ...], encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
+def evaluate(model: str, files: tuple[Place, ...], encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
     """Measure a model against labelled rows."""
     from occ.data.tables import ReadOptions
     from occ.model.description import aligned

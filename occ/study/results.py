@@ -13,6 +13,7 @@ import pyarrow as pa
 from occ import metrics
 from occ.data.library import replaced_datasets
 from occ.errors import OccError, listed
+from occ.files import Place
 from occ.metrics import MEASURES, measured
 from occ.seeds import digest
 from occ.study.store import UNIT_SCHEMA, Study, read_table, unit_path, write_table
@@ -57,7 +58,7 @@ def _ensemble_members(study: Study) -> dict[str, list[str]]:
     return {criterion: names for criterion, names in members.items() if len(names) > 1}
 
 
-def unit_rows(path: Path) -> list[dict[str, Any]] | None:
+def unit_rows(path: Place) -> list[dict[str, Any]] | None:
     """A unit's row for each criterion, with every measure taken from its scores. None if it is damaged."""
     arrays = ["outlier_score", "is_outlier"]
     if (table := read_table(path, ["detector", "criterion", *STORED, "threshold", *arrays])) is None:

@@ -17,7 +17,8 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from occ.errors import OccError
-from occ.files import atomic_file, home
+from occ.files import Place, atomic_file, home, store
+from occ.files.locks import locked
 from occ.seeds import digest
 
 NOTE_TAG = "mlflow.note.content"  # a run's description, which is shown as Markdown
@@ -105,11 +106,11 @@ def page_address(experiment: str | None = None, run_page: str = "", base: str | 
     return f"{_split_login(base)[0].rstrip('/')}/#/experiments{page}" if is_server(base) else None
 
 
-def receipt_path(name: str) -> Path | None:
+def receipt_path(name: str) -> Place | None:
     """Where to note what this store last received of an experiment. None if there is no store yet."""
     if not (uri := os.environ.get("MLFLOW_TRACKING_URI", "")) and not (home("mlflow") / "mlflow.db").exists():
         return None
-    return home("mlflow", "receipts") / digest(uri, name)
+    return (store if uri else home)("mlflow", "receipts") / digest(uri, name)
 
 
 def connect() -> Any:
@@ -129,7 +130,7 @@ def connect() -> Any:
 
 def experiment_id(client: Any, name: str) -> str:
     """Makes the experiment on first use, and restores it if it was deleted."""
-    with FileLock(home("mlflow") / "experiments.lock"):
+    with locked(store("mlflow") / "experiments.lock"):
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
             # Left alone, a database store would put artifacts under the working directory.

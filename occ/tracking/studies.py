@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock
 
 from occ.data.dataset import Dataset
-from occ.files import home
+from occ.files import store
+from occ.files.locks import locked
 from occ.metrics import MEASURES, WATCHED
 from occ.seeds import digest
 from occ.study.nights import in_order
@@ -167,7 +167,7 @@ def sync_study(
         )
         runs.append(RunSpec(summary, state, "Summary and report", describe, rewrite=True))
     client = connect()
-    with FileLock(study.folder / "sync.lock"):
+    with locked(study.folder / "sync.lock"):
         name = experiment_name(study)
         if receipt := receipt_path(name):
             receipt.unlink(missing_ok=True)
@@ -188,7 +188,7 @@ def _describe_dataset(dataset: Dataset, folder: Path) -> RunContents:
 def sync_datasets(datasets: Iterable[Dataset]) -> str | None:
     """A run for each dataset, with its shape and hash."""
     client = connect()
-    with FileLock(home("mlflow") / "datasets.lock"):
+    with locked(store("mlflow") / "datasets.lock"):
         experiment = experiment_id(client, DATASETS_EXPERIMENT)
         for dataset in datasets:
             run_spec = RunSpec((dataset.name,), dataset.digest, dataset.name, partial(_describe_dataset, dataset))

@@ -19,7 +19,7 @@ from occ.data.tables.sources import files_in
 from occ.errors import OccError
 from occ.features import Features
 from occ.features.timeline import History
-from occ.files import atomic_file, write_text
+from occ.files import Place, atomic_file, place, write_text
 from occ.model.batch import Batch
 from occ.model.batch_summary import BatchSummary
 from occ.model.evaluation import Evaluation, evaluate
@@ -73,7 +73,7 @@ class ScoredBatch:
 
 
 @contextmanager
-def _sink(output: Path | None) -> Iterator[BinaryIO]:
+def _sink(output: Place | None) -> Iterator[BinaryIO]:
     if output is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -83,7 +83,7 @@ def _sink(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def model_for_files(
-    name: str | Path, rate: float | None, options: ReadOptions | None
+    name: str | Place, rate: float | None, options: ReadOptions | None
 ) -> tuple[NamedModel, ReadOptions]:
     named = open_model(name)
     if named.model.schema.matrix:
@@ -100,9 +100,9 @@ def _assessed(model: Model, tables: Iterator[Table], history: History) -> Iterat
 
 def score_rows(
     named: NamedModel,
-    sources: list[Path],
+    sources: list[Place],
     options: ReadOptions,
-    output: Path | None,
+    output: Place | None,
     history: History,
     false_discovery_rate: float | None = None,
 ) -> ScoredBatch:
@@ -130,33 +130,33 @@ def score_rows(
     return ScoredBatch(named, batch, batch.summary(), tuple(notes), left_out)
 
 
-def _check_page(page: Path | None, taken: list[Path]) -> None:
+def _check_page(page: Place | None, taken: list[Place]) -> None:
     if page:
         check_target(page, taken, (".occ", ".csv", *DATA_SUFFIXES), "Name it like report.html.")
 
 
-def title_of(sources: list[Path]) -> str:
+def title_of(sources: list[Place]) -> str:
     first = "Standard input" if str(sources[0]) == "-" else sources[0].absolute().name
     return first + f" and {len(sources) - 1:,} more" * (len(sources) > 1)
 
 
 def score_file(
-    model: Path | str,
+    model: Place | str,
     source: Paths,
-    output: Path | str | None = None,
+    output: Place | str | None = None,
     *,
     options: ReadOptions | None = None,
-    report: Path | str | None = None,
+    report: Place | str | None = None,
     false_alarm_rate: float | None = None,
     false_discovery_rate: float | None = None,
     track: bool = False,
 ) -> ScoreResult:
     """A file appears only when it is complete. MLflow is told last, so that its outage costs only the record."""
     sources = path_list(source)
-    target, page = (None if path is None else Path(path) for path in (output, report))
+    target, page = (None if path is None else place(path) for path in (output, report))
     if target:
-        check_target(target, [*sources, Path(model)], (".occ", *DATA_SUFFIXES), "Name it like scores.csv.")
-    _check_page(page, [*sources, Path(model), *([target] if target else [])])
+        check_target(target, [*sources, place(model)], (".occ", *DATA_SUFFIXES), "Name it like scores.csv.")
+    _check_page(page, [*sources, place(model), *([target] if target else [])])
     if false_alarm_rate is not None and false_discovery_rate is not None:
         raise OccError("Ask for a false-alarm rate or a false discovery rate, not both.")
     named, options = model_for_files(model, false_alarm_rate, options)
@@ -175,16 +175,16 @@ def score_file(
 
 
 def evaluate_file(
-    name: Path | str,
+    name: Place | str,
     source: Paths,
     label: str,
     *,
     options: ReadOptions | None = None,
-    report: Path | None = None,
+    report: Place | None = None,
     false_alarm_rate: float | None = None,
 ) -> Evaluation:
     sources = path_list(source)
-    _check_page(report, [*sources, Path(name)])
+    _check_page(report, [*sources, place(name)])
     named, options = model_for_files(name, false_alarm_rate, options)
     table, is_bad = split_off_labels(read_table(sources, options), label)
     found = named.model.assess(named.model.read(table))
