@@ -2,6 +2,8 @@ PYTHON ?= python3
 EXTRAS ?= all,cluster,dev
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint pins.txt
+INSTALLED := .venv/installed-$(EXTRAS)
+CHECK := -I occ/services/machine.py
 COMPOSE := docker compose --project-name occ --file docker/compose.yaml
 
 .PHONY: demo up test lint install pins cluster cluster-down
@@ -22,11 +24,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed
+install: $(INSTALLED)
 
 # pip installs torch, because its settings may point to a CPU build. uv installs the rest, much faster.
-.venv/installed: pyproject.toml pins.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml pins.txt
+	@$(BIN)/python $(CHECK) 2>/dev/null || { $(PYTHON) $(CHECK) && $(PYTHON) -m venv --clear .venv; }
 	@echo "Installing into .venv, which takes a few minutes the first time."
 	$(PIP) uv $(if $(findstring all,$(EXTRAS))$(findstring deep,$(EXTRAS))$(findstring text,$(EXTRAS)),torch)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt --editable ".[$(EXTRAS)]"
@@ -39,9 +41,11 @@ pins:
 
 cluster:
 	$(PYTHON) -m occ.services.secrets docker/.env
+	@# macOS keeps port 5000 for AirPlay.
+	@[ `uname` != Darwin ] || grep -q OCC_MLFLOW_PORT docker/.env || echo OCC_MLFLOW_PORT=5001 >> docker/.env
 	$(COMPOSE) build
 	$(COMPOSE) up --detach --wait
-	@echo "Airflow is at http://127.0.0.1:8080 and MLflow at http://127.0.0.1:5000."
+	@echo "Airflow is at http://`$(COMPOSE) port api-server 8080` and MLflow at http://`$(COMPOSE) port mlflow 5000`."
 	@echo "The user is admin, and the password is OCC_ADMIN_PASSWORD in docker/.env."
 
 cluster-down:

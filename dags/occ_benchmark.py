@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from occ.services.dag_parts import RESULTS, compute_shards, field, job
+from occ.services.dag_parts import ON_REQUEST, RESULTS, compute_shards, field, job
 from occ.study.scenarios import SCENARIOS
 from occ.workflows.forms import study_offer
 
@@ -59,6 +59,6 @@ FORM = {
     "force": field("Compute again", "Even the units that are stored already.", "boolean", False, **OPTIONAL),
 }
 
-with DAG("occ_benchmark", description="Run a study: start here", doc_md=__doc__, params=FORM):
+with DAG("occ_benchmark", description="Run a study: start here", doc_md=__doc__, params=FORM, **ON_REQUEST):
     shards = plan()
     compute_shards(shards) >> start_report.override(outlets=[RESULTS])(shards)

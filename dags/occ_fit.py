@@ -4,10 +4,11 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from occ.services.dag_parts import field, file_field, job, linked, show
+from occ.services.dag_parts import ON_REQUEST, field, file_field, linked_job
+from occ.services.mlflow_link import show
 
 
-@job
+@linked_job
 def fit(params: dict[str, Any]) -> None:
     from occ.workflows.model_forms import fit_from_form
 
@@ -37,5 +38,5 @@ FORM = {
     "replace": field("Replace", "Overwrite the model file if it exists.", "boolean", False),
 }
 
-with DAG("occ_fit", description="Fit a model to good rows", doc_md=__doc__, params=FORM):
-    linked(fit())
+with DAG("occ_fit", description="Fit a model to good rows", doc_md=__doc__, params=FORM, **ON_REQUEST):
+    fit()

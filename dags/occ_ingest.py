@@ -4,10 +4,11 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from occ.services.dag_parts import field, job, linked, show
+from occ.services.dag_parts import ON_REQUEST, field, linked_job
+from occ.services.mlflow_link import show
 
 
-@job
+@linked_job
 def ingest(params: dict[str, Any]) -> None:
     from occ.workflows import forms, studies
 
@@ -24,5 +25,5 @@ FORM = {
     )
 }
 
-with DAG("occ_ingest", description="Fetch datasets", doc_md=__doc__, params=FORM):
-    linked(ingest())
+with DAG("occ_ingest", description="Fetch datasets", doc_md=__doc__, params=FORM, **ON_REQUEST):
+    ingest()

@@ -4,12 +4,13 @@ A regression fails the task **check**, whose log names the detector and dataset.
 """
 
 import logging
-import os
 from typing import Any
 
 from airflow.sdk import DAG
 
-from occ.services.dag_parts import compute_shards, job, linked, notifiers, show
+from occ.services.dag_parts import compute_shards, job, linked_job
+from occ.services.mlflow_link import show
+from occ.services.scheduling import scheduled
 
 
 @job
@@ -19,7 +20,7 @@ def plan() -> list[Any]:
     return studies.plan_shards(nightly.nightly_spec())
 
 
-@job
+@linked_job
 def check(shards: list[Any], dag_run: Any) -> None:
     from occ.workflows.nightly import check_night
 
@@ -29,13 +30,6 @@ def check(shards: list[Any], dag_run: Any) -> None:
     night.raise_on_regression()
 
 
-with DAG(
-    "occ_nightly",
-    description="Check for regressions",
-    doc_md=__doc__,
-    schedule=os.environ.get("OCC_NIGHTLY_SCHEDULE") or "0 2 * * *",
-    max_active_runs=1,
-    default_args={"on_failure_callback": notifiers()},
-):
+with DAG("occ_nightly", description="Check for regressions", doc_md=__doc__, **scheduled("OCC_NIGHTLY", "0 2 * * *")):
     shards = plan()
-    compute_shards(shards) >> linked(check(shards))
+    compute_shards(shards) >> check(shards)

@@ -4,10 +4,11 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from occ.services.dag_parts import field, file_field, job, linked, show
+from occ.services.dag_parts import ON_REQUEST, field, file_field, linked_job
+from occ.services.mlflow_link import show
 
 
-@job
+@linked_job
 def score(params: dict[str, Any]) -> dict[str, Any]:
     from occ.workflows.model_forms import score_from_form
 
@@ -25,5 +26,5 @@ FORM = {
     "replace": field("Replace", "Overwrite the scores and the report if they exist.", "boolean", False),
 }
 
-with DAG("occ_score", description="Score rows with a model", doc_md=__doc__, params=FORM):
-    linked(score())
+with DAG("occ_score", description="Score rows with a model", doc_md=__doc__, params=FORM, **ON_REQUEST):
+    score()

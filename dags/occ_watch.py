@@ -5,13 +5,13 @@ Alarms beyond chance, a shift or a broken file fail the task **check**, whose lo
 """
 
 import logging
-import os
 from typing import Any
 
 from airflow.sdk import DAG, get_current_context, task_group
 
-from occ.services.dag_parts import job, linked, show
-from occ.services.notifying import notifiers_from
+from occ.services.dag_parts import job, linked_job
+from occ.services.mlflow_link import show
+from occ.services.scheduling import scheduled
 
 
 @job
@@ -21,7 +21,7 @@ def find() -> list[str]:
     return folders_with_work()
 
 
-@job
+@linked_job
 def score(name: str) -> list[Any]:
     from occ.workflows.watch_alerts import due_alerts
     from occ.workflows.watch_forms import watch_from_form, watched_folder
@@ -31,7 +31,7 @@ def score(name: str) -> list[Any]:
     return due_alerts(watched_folder(name))
 
 
-@job
+@linked_job
 def check(name: str, alerts: list[Any]) -> None:
     from occ.errors import OccError
     from occ.tracking.client import Synced
@@ -49,16 +49,10 @@ def check(name: str, alerts: list[Any]) -> None:
 @task_group
 def folder(name: str) -> None:
     named = {"map_index_template": "{{ folder }}"}
-    linked(check.override(**named)(name, linked(score.override(**named)(name))))
+    check.override(**named)(name, score.override(**named)(name))
 
 
 with DAG(
-    "occ_watch",
-    description="Score new files as they arrive",
-    doc_md=__doc__,
-    schedule=os.environ.get("OCC_WATCH_SCHEDULE") or "*/5 * * * *",
-    catchup=False,
-    max_active_runs=1,
-    default_args={"on_failure_callback": notifiers_from("OCC_WATCH_NOTIFIERS")},
+    "occ_watch", description="Score new files as they arrive", doc_md=__doc__, **scheduled("OCC_WATCH", "*/5 * * * *")
 ):
     folder.expand(name=find())

@@ -37,7 +37,7 @@ x-airflow: &airflow
     AIRFLOW__CORE__FERNET_KEY: ${OCC_FERNET_KEY:?run make cluster}
     AIRFLOW__API__HOST: 0.0.0.0
     AIRFLOW__API__PORT: "8080"
-    AIRFLOW__API__BASE_URL: http://127.0.0.1:8080
+    AIRFLOW__API__BASE_URL: http://127.0.0.1:${OCC_AIRFLOW_PORT:-8080}
     AIRFLOW__API__SECRET_KEY: ${OCC_SESSION_KEY:?run make cluster}
     AIRFLOW__API_AUTH__JWT_SECRET: ${OCC_JWT_SECRET:?run make cluster}
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg:///airflow
@@ -50,7 +50,7 @@ x-airflow: &airflow
     MLFLOW_TRACKING_USERNAME: admin
     MLFLOW_TRACKING_PASSWORD: ${OCC_ADMIN_PASSWORD:?run make cluster}
     OCC_HOME: /var/lib/occ
-    OCC_MLFLOW_UI: http://127.0.0.1:5000
+    OCC_MLFLOW_UI: http://127.0.0.1:${OCC_MLFLOW_PORT:-5000}
     OCC_NIGHTLY_STUDY: ${OCC_NIGHTLY_STUDY:-}
     OCC_NIGHTLY_SCHEDULE: ${OCC_NIGHTLY_SCHEDULE:-}
     OCC_NIGHTLY_NOTIFIERS: ${OCC_NIGHTLY_NOTIFIERS:-}
@@ -105,6 +105,9 @@ services:
     build: # once, for all services
       context: ..
       dockerfile: docker/Dockerfile
+      args:
+        EXTRAS: ${OCC_EXTRAS:-cluster,text}
+        TORCH_INDEX: ${OCC_TORCH_INDEX:-https://download.pytorch.org/whl/cpu}
     command: [mlflow, server, --app-name, basic-auth]
     env_file:
       - ../mlflow/server.env
@@ -112,7 +115,7 @@ services:
       <<: *database
       MLFLOW_HOST: 0.0.0.0
       MLFLOW_PORT: "5000"
-      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,localhost:5000,127.0.0.1:5000
+      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,localhost:*,127.0.0.1:*
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg:///mlflow
       MLFLOW_ARTIFACTS_DESTINATION: /var/lib/artifacts
       MLFLOW_AUTH_CONFIG_PATH: /opt/occ/mlflow/auth.ini
@@ -121,7 +124,7 @@ services:
     volumes:
       - artifacts:/var/lib/artifacts
     ports:
-      - 127.0.0.1:5000:5000
+      - 127.0.0.1:${OCC_MLFLOW_PORT:-5000}:5000
     depends_on:
       postgres:
         condition: service_healthy
@@ -139,7 +142,7 @@ services:
         airflow db migrate
         exec airflow api-server
     ports:
-      - 127.0.0.1:8080:8080
+      - 127.0.0.1:${OCC_AIRFLOW_PORT:-8080}:8080
     depends_on:
       postgres:
         condition: service_healthy

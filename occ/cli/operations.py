@@ -1,4 +1,4 @@
-"""`occ up` and `occ nightly`."""
+"""`occ up`, `occ dags` and `occ nightly`."""
 
 import sys
 from datetime import UTC, datetime
@@ -25,6 +25,14 @@ def up(airflow_port: int, mlflow_port: int) -> None:
         click.echo("To run a study, open occ_benchmark in Airflow and press Trigger. Ctrl-C stops both.")
 
     serve(airflow_port, mlflow_port, announce, lambda message: click.echo(message, err=True))
+
+
+@click.command()
+def dags() -> None:
+    """Print the folder of the DAG files, to add them to an Airflow of your own."""
+    from occ.services.settings import shipped
+
+    click.echo(shipped("dags"))
 
 
 @click.group()

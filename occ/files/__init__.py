@@ -58,20 +58,32 @@ def name_in(folder: Any, path: Any) -> str:
 
 
 def _made(folder: _Place) -> _Place:
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OccError(f"Cannot make {folder}: {error.strerror}. OCC_HOME and OCC_STORE must be writable.") from None
     return folder
+
+
+def _home_path() -> Path:
+    if _ADDRESS.match(text := os.environ.get("OCC_HOME") or "~/.occ"):
+        raise OccError("OCC_HOME must be a folder of this machine. Put the address of an object store in OCC_STORE.")
+    return Path(text).expanduser().resolve()
+
+
+def store_place() -> Place:
+    """OCC_STORE, or else OCC_HOME. It may not exist yet."""
+    return configured("OCC_STORE") or _home_path()
 
 
 def home(*parts: str) -> Path:
     """A folder under OCC_HOME (default ~/.occ), created on first use. It holds what is this machine's alone."""
-    if _ADDRESS.match(text := os.environ.get("OCC_HOME") or "~/.occ"):
-        raise OccError("OCC_HOME must be a folder of this machine. Put the address of an object store in OCC_STORE.")
-    return _made(Path(text).expanduser().resolve().joinpath(*parts))
+    return _made(_home_path().joinpath(*parts))
 
 
 def store(*parts: str) -> Place:
     """A folder under OCC_STORE (default OCC_HOME), created on first use. It holds what workers share."""
-    return home(*parts) if (root := configured("OCC_STORE")) is None else _made(root.joinpath(*parts))
+    return _made(store_place().joinpath(*parts))
 
 
 def checked_name(kind: str, name: str) -> str:

@@ -2,13 +2,20 @@
 
 import signal
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
 from numba.core import event
 
-# Sums may be reordered so that they vectorise; infinities keep their meaning.
-jit = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Sums may be reordered so that they vectorise; infinities keep their meaning."""
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    with suppress(RuntimeError):  # numba finds no folder to write to, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled
 
 
 class _HeldSignals(event.Listener):

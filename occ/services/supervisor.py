@@ -33,13 +33,13 @@ class Service:
     environment: dict[str, str]
 
 
-def local_page(port: int, path: str) -> bytes | None:
+def local_page(port: int, path: str, body: str | None = None, **headers: str) -> bytes | None:
     """The body of a successful answer from this machine. No proxy is asked."""
     try:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
-            connection.request("GET", path)
+            connection.request("POST" if body else "GET", path, body, headers)
             response = connection.getresponse()
-            return response.read() if response.status == 200 else None
+            return response.read() if response.status in (200, 201) else None
     except (OSError, http.client.HTTPException):
         return None
 

@@ -5,13 +5,13 @@ import json
 import os
 import signal
 import socket
-import sqlite3
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +21,7 @@ from occ.services import settings
 from occ.services.settings import LOOPBACK, Ports
 from occ.services.supervisor import Service, Supervisor, local_page
 from occ.tracking.client import embedded_store, is_server, page_address
+from occ.workflows.forms import form_folder
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -52,11 +53,17 @@ def _airflow_is_healthy(port: int) -> bool:
     return all(health.get(part, {}).get("status") == "healthy" for part in parts)
 
 
-def _dags_are_listed() -> bool:
+def _dags_are_listed(port: int, password: str) -> bool:
     """Each DAG file has been read, so that the first page a user sees is complete."""
-    query = "SELECT relative_fileloc FROM dag UNION SELECT filename FROM import_error"
-    with contextlib.closing(sqlite3.connect(settings.airflow_home() / "airflow.db", timeout=60)) as database:
-        listed = {name for (name,) in database.execute(query)}
+
+    def answer(path: str, body: str | None = None, **headers: str) -> dict[str, Any]:
+        return json.loads(local_page(port, path, body, **headers) or "{}")
+
+    login = json.dumps({"username": "admin", "password": password})
+    token = answer("/auth/token", login, **{"Content-Type": "application/json"}).get("access_token")
+    dags = answer("/api/v2/dags", Authorization=f"Bearer {token}").get("dags", [])
+    errors = answer("/api/v2/importErrors", Authorization=f"Bearer {token}").get("import_errors", [])
+    listed = {dag["relative_fileloc"] for dag in dags} | {error["filename"] for error in errors}
     return all(path.name in listed for path in settings.shipped("dags").glob("*.py"))
 
 
@@ -82,9 +89,9 @@ def _start(supervisor: Supervisor, ports: Ports) -> Addresses:
         _python("scheduler", airflow, "airflow", "scheduler", "--skip-serve-logs"),
         _python("task-logs", airflow, "uvicorn", *log_server, "--host", LOOPBACK, "--port", str(ports.task_logs)),
     )
-    supervisor.wait_until(lambda: _airflow_is_healthy(ports.airflow) and _dags_are_listed())
-    supervisor.wait_until(lambda: is_server(store) or local_page(ports.mlflow, "/health"))
     password = settings.local_secrets()["OCC_ADMIN_PASSWORD"]
+    supervisor.wait_until(lambda: _airflow_is_healthy(ports.airflow) and _dags_are_listed(ports.airflow, password))
+    supervisor.wait_until(lambda: is_server(store) or local_page(ports.mlflow, "/health"))
     return Addresses(f"http://{LOOPBACK}:{ports.airflow}/dags", page_address(base=mlflow_address), password, login)
 
 
@@ -106,6 +113,8 @@ def serve(
         import_extra("airflow", "airflow")
     if airflow_port == mlflow_port:
         raise OccError(f"Airflow and MLflow cannot share port {mlflow_port}. Choose another with --mlflow-port.")
+    for kind in ("files", "specs"):
+        form_folder(kind)
     with _only_one():
         supervisor = Supervisor(home("airflow", "services"))
         try:

@@ -25,7 +25,7 @@ from occ.files import Place, write_text
 from occ.study.spec import StudySpec
 from occ.study.store import Study, unit_path
 
-THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+THREAD_SETTINGS = (*(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")), "VECLIB_MAXIMUM_THREADS")
 WATCH_SECONDS = 0.25
 MARK_SECONDS = 60
 SHARD_SECONDS = 60

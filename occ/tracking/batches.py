@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from occ.seeds import digest
-from occ.tracking.client import NOTE_TAG, connect, experiment_id, page_address
+from occ.tracking.client import NOTE_TAG, connect, page_address
+from occ.tracking.experiments import experiment_id
 
 EXPERIMENT = "occ-score"
 PAGE, FLAGGED = "report.html", "flagged.csv"

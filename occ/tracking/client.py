@@ -18,10 +18,13 @@ from filelock import FileLock
 
 from occ.errors import OccError
 from occ.files import Place, atomic_file, home, store
-from occ.files.locks import locked
 from occ.seeds import digest
 
 NOTE_TAG = "mlflow.note.content"  # a run's description, which is shown as Markdown
+_REFUSED = (
+    "The server refuses this login, and will until that changes: check MLFLOW_TRACKING_USERNAME and "
+    "MLFLOW_TRACKING_PASSWORD, or ask its owner for permission. All but the copy in MLflow is done and stored."
+)
 QUIET_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -95,7 +98,8 @@ def survive_outage(sync: Callable[[], str | None], consequence: str) -> Synced:
     try:
         return Synced(link=sync())
     except Exception as error:  # MLflow passes on the errors of HTTP, SQL and file systems, with no common base
-        return Synced(outage=f"MLflow was not updated ({cause_of(error)}). {consequence}")
+        is_refused = getattr(error, "error_code", None) in ("PERMISSION_DENIED", "UNAUTHENTICATED")
+        return Synced(outage=f"MLflow was not updated ({cause_of(error)}). {_REFUSED if is_refused else consequence}")
 
 
 def page_address(experiment: str | None = None, run_page: str = "", base: str | None = None) -> str | None:
@@ -126,16 +130,3 @@ def connect() -> Any:
         os.environ.update(MLFLOW_TRACKING_USERNAME=unquote(user), MLFLOW_TRACKING_PASSWORD=unquote(password))
         uri = bare
     return MlflowClient(uri, registry_uri=uri)
-
-
-def experiment_id(client: Any, name: str) -> str:
-    """Makes the experiment on first use, and restores it if it was deleted."""
-    with locked(store("mlflow") / "experiments.lock"):
-        experiment = client.get_experiment_by_name(name)
-        if experiment is None:
-            # Left alone, a database store would put artifacts under the working directory.
-            location = None if is_server(client.tracking_uri) else home("mlflow", "artifacts").as_uri()
-            return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
-        if experiment.lifecycle_stage == "deleted":
-            client.restore_experiment(experiment.experiment_id)
-        return experiment.experiment_id

@@ -11,7 +11,8 @@ from typing import Any
 from occ.model.comparison import Comparison
 from occ.model.description import leaderboard
 from occ.model.pipeline import Model
-from occ.tracking.client import NOTE_TAG, connect, experiment_id, page_address
+from occ.tracking.client import NOTE_TAG, connect, page_address
+from occ.tracking.experiments import experiment_id
 from occ.tracking.packaging import package
 from occ.tracking.registry import add_version
 

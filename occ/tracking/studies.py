@@ -19,7 +19,8 @@ from occ.study.standings import BATCH_NOTE, leaderboard, with_batch_marks
 from occ.study.store import Study
 from occ.study.tables import results_csv, row_hashes
 from occ.study.trials import searches
-from occ.tracking.client import connect, experiment_id, page_address, receipt_path
+from occ.tracking.client import connect, page_address, receipt_path
+from occ.tracking.experiments import experiment_id
 from occ.tracking.runs import MetricPoint, RunContents, RunSpec, show_runs
 from occ.tracking.trials import chosen_settings, write_trials
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from occ.errors import OccError, unknown_name
-from occ.files import ObjectPath, Place, configured, is_within, place, store
+from occ.files import ObjectPath, Place, configured, is_within, place, store, store_place
 from occ.study.spec import DetectorSpec, StudySpec, load_spec, preset_names
 
 LIST_FIELDS = ("datasets", "detectors", "criteria", "scenarios")
@@ -14,8 +14,12 @@ def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
+def form_place(kind: str) -> Place:
+    """The folder of "specs" or of "files": OCC_SPECS or OCC_FILES, else that name under OCC_STORE. Nothing is made."""
+    return configured(f"OCC_{kind.upper()}") or store_place() / kind
+
+
 def form_folder(kind: str) -> Place:
-    """The folder of "specs" or of "files": OCC_SPECS or OCC_FILES, else that name under OCC_STORE."""
     return configured(f"OCC_{kind.upper()}") or store(kind)
 
 
@@ -46,12 +50,12 @@ def output_path(name: str, suffix: str, replace: bool) -> Place:
 
 
 def study_choices() -> list[str]:
-    return preset_names() + sorted(path.name for path in form_folder("specs").glob("*.toml"))
+    return preset_names() + sorted(path.name for path in form_place("specs").glob("*.toml"))
 
 
-def study_offer() -> dict[str, list[str]]:
+def study_offer() -> dict[str, Any]:
     """The schema of the form's field. A DAG must parse while the store is down, so specs there are typed by name."""
-    if isinstance(form_folder("specs"), ObjectPath):
+    if isinstance(form_place("specs"), ObjectPath):
         return {"examples": preset_names()}
     return {"enum": study_choices()}
 

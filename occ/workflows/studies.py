@@ -8,7 +8,7 @@ import numpy as np
 
 from occ.data.dataset import Dataset
 from occ.data.library import fetch_all, load_dataset
-from occ.errors import Unavailable
+from occ.errors import OccError, Unavailable
 from occ.study.plan import plan_units
 from occ.study.results import require_a_result, study_results
 from occ.study.run import Unit, is_begun, run_units, shard_numbers
@@ -108,3 +108,18 @@ def report_study(reference: str) -> Synced:
         raise Unavailable(synced.outage)
     require_a_result(study, results)
     return synced
+
+
+def report_studies(references: Iterable[str], on_report: Callable[[Synced], None]) -> None:
+    """One that cannot be reported on does not keep the others from it."""
+    problems = []
+    for reference in (wanted := dict.fromkeys(map(str, references))):
+        try:
+            on_report(report_study(reference))
+        except OccError as error:
+            problems.append(error)
+    if not wanted:
+        log.warning("The event names no study. Give it an extra such as {'study': 'demo'}.")
+    if problems:
+        is_passing = any(isinstance(error, Unavailable) for error in problems)
+        raise (Unavailable if is_passing else OccError)("\n".join(map(str, problems)))

@@ -13,7 +13,7 @@ BRISK = {
     "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT_DETECTION_INTERVAL": "2",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
 }
-DAGS = {"occ_ingest", "occ_benchmark", "occ_report", "occ_nightly", "occ_fit", "occ_score"}
+DAGS = {"occ_ingest", "occ_benchmark", "occ_report", "occ_nightly", "occ_fit", "occ_score", "occ_watch"}
 
 
 class Airflow:

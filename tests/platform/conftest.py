@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from tests.platform.lab import Lab
 
-LONGEST_FILES = ("test_up.py", "test_installs.py", "test_cluster.py")
+LONGEST_FILES = ("test_up.py", "test_installs.py", "test_cluster.py", "test_models_up.py", "test_own_airflow.py")
 
 
 def pytest_collection_modifyitems(items):

@@ -48,8 +48,6 @@ def stack(tmp_path_factory):
     up, supervisor = Up(lab, ports), Supervisor(lab.home / "airflow/services")
     try:
         airflow = up.ready()
-        for dag in DAGS - {"occ_nightly"}:
-            airflow.pause(dag, False)
         yield SimpleNamespace(lab=lab, up=up, airflow=airflow, mailbox=mailbox, processes=supervisor.processes)
     finally:
         lab.close()
