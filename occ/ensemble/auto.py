@@ -57,6 +57,7 @@ MEMBERS = [
     Entry("plain", "tails"),
     Entry("logged", "worst_column", weight=_WATCH),
     Entry("residuals", "worst_column", weight=_WATCH),
+    Entry("products", "worst_column", weight=_WATCH),
     Entry("level_means", "worst_column", weight=_WATCH),
     Entry("level_pairs", weight=_WATCH),
     Entry("blanks", weight=_WATCH),

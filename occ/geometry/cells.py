@@ -120,18 +120,36 @@ class _Level:
 
 @step("rows_in_cells", learnt="rows order")
 class CellGeometry(Geometry):
-    """Dense rows, in cells of `size` by `order`. A query reads the `probes` cells whose centres are nearest."""
+    """Dense rows, in cells of `size` by `order`. A query reads the `probes` cells whose centres are nearest.
+
+    One that finds no row within `reach` may only have missed its cell, so it reads `widening` times as many.
+    """
 
     def __init__(
-        self, rows: np.ndarray, manhattan: bool, probes: int, size: int = 0, order: np.ndarray | None = None
+        self,
+        rows: np.ndarray,
+        manhattan: bool,
+        probes: int,
+        size: int = 0,
+        order: np.ndarray | None = None,
+        reach: float | None = None,
+        widening: int = 8,
     ) -> None:
         super().__init__(rows)
-        self.manhattan, self.probes = manhattan, probes
+        self.manhattan, self.probes, self.widening = manhattan, probes, widening
         self.size = size or 64 * max(1, round(len(rows) ** 0.5 / 200))
         self.order = _cell_order(rows, self.size) if order is None else order
+        self.reach = self._usual_reach() if reach is None else reach
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.rows, self.manhattan, self.probes, self.size, self.order)
+        return type(self), (self.rows, self.manhattan, self.probes, self.size, self.order, self.reach, self.widening)
+
+    def _usual_reach(self) -> float:
+        if self.count <= self.probes * self.size:
+            return 0.0
+        sample = np.linspace(0, self.count - 1, _BLOCK).astype(np.int64)
+        nearest = self._keys(self.rows[sample], sample, 2, self.probes)[:, 0].view(float)
+        return float(np.quantile(nearest, 0.9) * (1.5 if self.manhattan else 1.5**2))
 
     @cached_property
     def distances(self) -> Any:
@@ -142,14 +160,21 @@ class CellGeometry(Geometry):
         # A wide cell holds neighbours of rows that are far from its centre.
         return _Level(cells.centres, -(-len(cells.centres) // 16) * 16, self.manhattan, cells.radii() / 2), cells
 
-    def nearest_keys(self, queries: Queries, k: int) -> Iterator[np.ndarray]:
+    def _keys(self, rows: np.ndarray, own: np.ndarray, count: int, probes: int) -> np.ndarray:
         centres, cells = self.memo("levels", self._levels)
+        chosen = centres.nearest(rows, np.zeros((len(rows), 1), np.int64), min(probes, len(cells.centres)))
+        near = self.order[cells.nearest(rows, np.sort(chosen, axis=1), count)]
+        keys = _exact_keys(rows, self.rows, near, own, self.manhattan)
+        keys.sort(axis=1)
+        return keys
+
+    def nearest_keys(self, queries: Queries, k: int) -> Iterator[np.ndarray]:
         asked = k + (queries.own is not None)
-        probes = min(max(self.probes, 2 + asked // self.size), len(cells.centres))
+        probes = max(self.probes, 2 + asked // self.size)
         for part in queries.parts(_BLOCK):
             rows = np.ascontiguousarray(as_dense(queries.rows[part]))
-            chosen = np.sort(centres.nearest(rows, np.zeros((len(rows), 1), np.int64), probes), axis=1)
             own = np.full(len(rows), -1) if queries.own is None else queries.own[part]
-            keys = _exact_keys(rows, self.rows, self.order[cells.nearest(rows, chosen, asked)], own, self.manhattan)
-            keys.sort(axis=1)
+            keys = self._keys(rows, own, asked, probes)
+            if self.count > probes * self.size and (far := keys[:, 0].view(float) > self.reach).any():
+                keys[far] = self._keys(rows[far], own[far], asked, self.widening * probes)
             yield keys

@@ -30,6 +30,7 @@ TITLES = {
 _VIEW_KINDS = {
     "level_means": "for level",
     "level_pairs": "relation",
+    "products": "relation",
     "blanks": "blanks",
     "changes": "jump",
     "window": "lasting",

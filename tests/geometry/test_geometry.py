@@ -141,3 +141,11 @@ def test_wide_cells_do_not_draw_rows_away_from_their_own_tight_one():
     rows = np.c_[rng.normal(size=(3000, 3)) / 100, rare_levels]
     queries, X = rows[:500][~rare_levels[:500].any(axis=1)], rows[500:]
     assert Queries(CellGeometry(X, False, probes=4), queries).neighbours(24).first(24)[1].max() < 0.1
+
+
+def test_a_row_that_misses_its_cluster_looks_again():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 10, (300, 8))[rng.integers(300, size=12_000)] + rng.normal(0, 0.3, (12_000, 8))
+    once, again = (CellGeometry(rows[3000:], False, probes=4, widening=each) for each in (1, 8))
+    missed = [(Queries(each, rows[:3000]).neighbours(1).first(1)[1] > 3).sum() for each in (once, again)]
+    assert missed[0] > 5 and missed[1] == 0

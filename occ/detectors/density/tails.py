@@ -51,7 +51,11 @@ class WorstColumn(Detector):
         upper, lower = self.geometry_.memo(
             self.tail, lambda: [UpperTails(side, self.tail) for side in (ordered, -ordered[:, ::-1])]
         )
-        return np.maximum(upper(values), lower(-values))
+        surprises, flat = np.maximum(upper(values), lower(-values)), ordered[:, 0] == ordered[:, -1]
+        # A column that never varied has no tail. A first yes in it must not outweigh every wild reading.
+        gaps = np.abs(values[flat] - ordered[flat, :1])
+        surprises[flat] = np.minimum(surprises[flat], np.log(self.geometry_.count + 1) + np.log1p(gaps))
+        return surprises
 
     def _outlier_scores(self, queries: Queries) -> np.ndarray:
         return self.surprises(queries.rows).max(axis=0)

@@ -9,6 +9,7 @@ from occ.features.views.known_bad import KnownBadLine, KnownBadNearness, KnownBa
 from occ.features.views.levels import Blanks, LevelMeans, LevelPairs
 from occ.features.views.meaning import Embeddings, Vectors
 from occ.features.views.numbers import Compressed, Logged, Plain, Residuals, Scaled, Whitened
+from occ.features.views.products import Products
 from occ.features.views.recent import Changes, Unrest, Window
 from occ.features.views.words import MissingWords, Words
 
@@ -20,6 +21,7 @@ VIEWS: dict[str, Callable[[], View]] = {
     "whitened": partial(Whitened, locally=False),
     "locally_whitened": Whitened,
     "residuals": Residuals,
+    "products": Products,
     "level_means": LevelMeans,
     "level_pairs": LevelPairs,
     "blanks": Blanks,
