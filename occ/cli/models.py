@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from occ.cli.reading import reading_options, role_option
+from occ.cli.startup import quick_imports
 from occ.errors import OccError
 from occ.files import Place, place
 
@@ -88,8 +89,9 @@ def fit(
     files: tuple[Place, ...], output: Place | None, encoding: str, decimal: str, sheet: str, **choices: Any
 ) -> None:
     """Learn from normal rows or texts: files of one kind, a folder, or - for standard input."""
-    from occ.data.tables import ReadOptions
-    from occ.workflows.fitting import fit_file
+    with quick_imports():
+        from occ.data.tables import ReadOptions
+        from occ.workflows.fitting import fit_file
 
     output = output or Path(
         f"{'model' if str(files[0]) == '-' else Path(files[0].resolve().name.removesuffix('.gz')).stem}.occ"
@@ -128,8 +130,9 @@ def score(
 
     Prints the input's columns, then outlier_score (higher is more unusual), p_value, is_outlier and reason.
     """
-    from occ.data.tables import ReadOptions
-    from occ.workflows.scoring import score_file
+    with quick_imports():
+        from occ.data.tables import ReadOptions
+        from occ.workflows.scoring import score_file
 
     result = score_file(model, files, options=ReadOptions(encoding, decimal, sheet), **choices)
     for line in result.lines:
@@ -148,9 +151,10 @@ def watch(folder: Place, track: bool, fail_on_alarm: bool) -> None:
 
     Results go to FOLDER/scored, and alerts to standard output.
     """
-    from occ.workflows.watch_alerts import due_alerts, hand_over
-    from occ.workflows.watched_folder import Folder
-    from occ.workflows.watching import watch_once
+    with quick_imports():
+        from occ.workflows.watch_alerts import due_alerts, hand_over
+        from occ.workflows.watched_folder import Folder
+        from occ.workflows.watching import watch_once
 
     _tell_sync(watch_once(Folder(folder), _tell, track=track), False)
     if alerts := due_alerts(Folder(folder)):
@@ -167,10 +171,11 @@ def watch(folder: Place, track: bool, fail_on_alarm: bool) -> None:
 @reading_options
 def evaluate(model: str, files: tuple[Place, ...], encoding: str, decimal: str, sheet: str, **choices: Any) -> None:
     """Measure a model against labelled rows."""
-    from occ.data.tables import ReadOptions
-    from occ.model.description import aligned
-    from occ.model.evaluation import measure_lines, rate_table
-    from occ.workflows.scoring import evaluate_file
+    with quick_imports():
+        from occ.data.tables import ReadOptions
+        from occ.model.description import aligned
+        from occ.model.evaluation import measure_lines, rate_table
+        from occ.workflows.scoring import evaluate_file
 
     measures = evaluate_file(model, files, options=ReadOptions(encoding, decimal, sheet), **choices)
     click.echo("\n".join([*measure_lines(measures), "", *aligned(rate_table(measures))]))

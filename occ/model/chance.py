@@ -5,9 +5,9 @@ and to each of two counts 0.3% for the batch's own luck and 0.1% for the luck of
 """
 
 import math
+from bisect import bisect_left
 
-from scipy.special import betaincinv
-from scipy.stats import binom
+from scipy.special import bdtrc, betaincinv
 
 from occ.model.pipeline import Model
 
@@ -22,7 +22,10 @@ def most_by_chance(rows: int, rate: float, calibration_rows: int, as_one: float)
     """
     rank = min(max(rate * (calibration_rows + 1), 1), calibration_rows)
     highest = betaincinv(rank, calibration_rows + 1 - rank, 1 - _CALIBRATION_CHANCE)
-    return min(rows, int(as_one * binom.isf(_BATCH_CHANCE, math.ceil(rows / as_one), highest)))
+    trials = math.ceil(rows / as_one)
+    # This is binom.isf. Importing scipy.stats takes longer than scoring a small batch.
+    most = bisect_left(range(trials), True, key=lambda count: bdtrc(count, trials, highest) <= _BATCH_CHANCE)
+    return min(rows, int(as_one * most))
 
 
 def extreme_rate(model: Model) -> float:

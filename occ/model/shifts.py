@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import fisher_exact, ks_2samp
+from scipy.special import gammaln
 
 from occ.features import Features
 from occ.features.wording import level_text, number_text
@@ -19,6 +19,21 @@ _MOST_TEXTS = 500
 
 Finding = tuple[float, str]  # the gap and its words, or 0 and why there was no test
 _MOVES = (0, "they are expected to move with time")
+
+
+# These two stand in for scipy.stats, which takes longer to import than a small batch takes to score.
+def distribution_gaps(now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    """At each value, the share of `now` above it less that of `then`. The widest is Kolmogorov's statistic."""
+    below = [np.searchsorted(np.sort(each), np.r_[now, then], "right") / len(each) for each in (now, then)]
+    return below[1] - below[0]
+
+
+def fisher_p_value(table: np.ndarray) -> float:
+    """Two-sided: the chance of a 2 by 2 table with these margins that is no likelier than this one."""
+    moves = np.arange(-table.diagonal().min(), min(table[0, 1], table[1, 0]) + 1)
+    logs = -gammaln(1 + table.ravel() + np.outer(moves, [1, -1, -1, 1])).sum(axis=1)
+    odds = np.exp(logs - logs.max())
+    return float(odds[logs <= logs[moves == 0] + 1e-7].sum() / odds.sum())
 
 
 @dataclass(frozen=True)
@@ -37,8 +52,7 @@ class _Evidence:
 
     def shares_differ(self, now: float, then: float, counts: tuple[int, int], tries: int = 1) -> bool:
         table = [[share * n, (1 - share) * n] for share, n in zip((now, then), self.sizes(*counts), strict=True)]
-        is_large = abs(now - then) >= _SMALLEST_SHIFT
-        return bool(is_large and fisher_exact(np.round(table).astype(int)).pvalue < self.level / tries)
+        return abs(now - then) >= _SMALLEST_SHIFT and fisher_p_value(np.round(table)) < self.level / tries
 
     def without_shift(self, now: int, then: int) -> Finding | None:
         if self.least_gap(now, then) <= _PLAIN_SHIFT:
@@ -73,7 +87,7 @@ def _number_shift(model: Model, at: int, values: np.ndarray, evidence: _Evidence
     if timeline and ((timeline.totals | timeline.wandering)[at] or any(at in r.columns for r in timeline.rhythms)):
         return _MOVES
     least = evidence.least_gap(len(now), len(then))
-    if least <= 1 and (gap := ks_2samp(now, then, method="asymp").statistic) >= least:
+    if least <= 1 and (gap := np.abs(distribution_gaps(now, then)).max()) >= least:
         return gap, _moved(now, then, profile.scale[at])
     return evidence.without_shift(len(now), len(then))
 
@@ -103,7 +117,7 @@ def _text_shift(model: Model, values: np.ndarray, evidence: _Evidence) -> Findin
     count, then = int(texts.has_terms().sum()), ensemble.fusion.references[at]
     if (least := evidence.least_gap(count, len(then))) <= 1:
         now = replace(ensemble, members=ensemble.members[at : at + 1]).member_scores(texts)[0][texts.has_terms()]
-        if (gap := ks_2samp(now, then, alternative="less", method="asymp").statistic) >= least:
+        if (gap := distribution_gaps(now, then).max()) >= least:
             far = (now > np.quantile(then, 0.9)).mean()
             return gap, f"has shifted: {far:.0%} of its texts lie as far from the training texts as 10% of those do"
     return evidence.without_shift(count, len(then))

@@ -4,7 +4,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,20 +13,20 @@ from typing import BinaryIO
 import numpy as np
 
 from occ.calibration.conformal import discovery_limit
-from occ.data.tables import ReadOptions, Table, csv_bytes, read_chunks, read_table
+from occ.data.tables import ReadOptions, csv_bytes, read_chunks, read_table
 from occ.data.tables.reading import Paths, path_list
 from occ.data.tables.sources import files_in
 from occ.errors import OccError
-from occ.features import Features
 from occ.features.timeline import History
 from occ.files import Place, atomic_file, place, write_text
 from occ.model.batch import Batch
 from occ.model.batch_summary import BatchSummary
 from occ.model.evaluation import Evaluation, evaluate
 from occ.model.labels import split_off_labels
-from occ.model.pipeline import Assessment, Model, checked_share
+from occ.model.pipeline import Assessment, checked_share
 from occ.tracking.batches import FLAGGED, PAGE, BatchRecord, log_batch
 from occ.tracking.client import Synced, survive_outage
+from occ.workflows.judged_blocks import judged_blocks
 from occ.workflows.named_models import NamedModel, open_model
 from occ.workflows.targets import DATA_SUFFIXES, check_target
 
@@ -92,12 +92,6 @@ def model_for_files(
     return replace(named, model=named.model.at_rate(rate)), replace(options or ReadOptions(), usual=usual)
 
 
-def _assessed(model: Model, tables: Iterator[Table], history: History) -> Iterator[tuple[Table, Features, Assessment]]:
-    for table in tables:
-        features = model.read(table)
-        yield table, features, model.assess(features, history)
-
-
 def score_rows(
     named: NamedModel,
     sources: list[Place],
@@ -107,16 +101,20 @@ def score_rows(
     false_discovery_rate: float | None = None,
 ) -> ScoredBatch:
     """Streams verdicts as CSV to `output`, or to standard output, and moves the `history` on."""
-    chunks, discovery = _assessed(named.model, read_chunks(sources, options), history), None
-    if false_discovery_rate is not None:  # the threshold depends on the whole batch
-        rate, whole = checked_share(false_discovery_rate, "false discovery rate"), list(chunks)
+    tables, discovery = read_chunks(sources, options), None
+    if false_discovery_rate is None:
+        blocks = judged_blocks(named.model, tables, history, Assessment.verdicts)
+    else:  # the threshold depends on the whole batch
+        rate = checked_share(false_discovery_rate, "false discovery rate")
+        whole = list(judged_blocks(named.model, tables, history, lambda found: found))
         limit = discovery_limit(np.concatenate([found.p_value for *_, found in whole]), rate)
-        chunks, discovery = iter(whole), (rate, limit)
+        blocks = ((table, features, found.verdicts(limit)) for table, features, found in whole)
+        discovery = rate, limit
     batch, notes, read = Batch(named.model, discovery), list[str](), set[str]()
-    with _sink(output) as sink:
-        for table, features, found in chunks:
+    with _sink(output) as sink, closing(blocks):
+        for table, features, verdicts in blocks:
             is_first = not batch.rows
-            columns = batch.add(table, features, found.verdicts(discovery[1] if discovery else None))
+            columns = batch.add(table, features, verdicts)
             sink.write(csv_bytes(columns, header=is_first))
             notes = list(dict.fromkeys([*notes, *table.notes]))[:_MOST_NOTES]
             read.update(table.row_labels() if table.form.is_documents else [table.source])  # type: ignore[arg-type]
