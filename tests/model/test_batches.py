@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.stats import binom
+from scipy.stats import beta, binom, fisher_exact, ks_2samp
 
 import occ
 from occ.data.tables import delimited
 from occ.model.causes import Cause, worded_elsewhere
 from occ.model.chance import most_by_chance
+from occ.model.shifts import distribution_gaps, fisher_p_value
 from occ.workflows.scoring import score_file
 from tests.model import arranged
 from tests.model.production_line import FAULT_COLUMNS, documents, faulty_rows, good_rows
@@ -43,6 +44,25 @@ def test_even_an_unlucky_calibration_seldom_passes_the_limit(rows, calibration_r
     rank = int(rate * (calibration_rows + 1))
     rates = np.random.default_rng(0).beta(rank, calibration_rows + 1 - rank, 2000)
     assert binom.sf(most_by_chance(rows, rate, calibration_rows, 1), rows, np.quantile(rates, 0.99)) <= 0.003
+
+
+@given(st.integers(1, 10**7), st.sampled_from([0.001, 0.01, 0.2]))
+def test_the_limit_is_a_binomial_quantile(rows, rate):
+    highest = beta.isf(0.001, 1000 * rate, 1000 * (1 - rate))
+    assert most_by_chance(rows, rate, 999, 1) == binom.isf(0.003, rows, highest)
+
+
+@given(st.lists(st.integers(0, 9) | st.integers(0, 5000), min_size=4, max_size=4))
+def test_fishers_p_value_is_scipys(cells):
+    table = np.reshape(cells, (2, 2))
+    assert fisher_p_value(1.0 * table) == pytest.approx(fisher_exact(table).pvalue, rel=1e-6, abs=1e-200)
+
+
+@given(*[st.lists(st.integers(0, 12), min_size=3).map(np.array)] * 2)
+def test_kolmogorovs_statistics_are_scipys(now, then):
+    gaps = distribution_gaps(now, then)
+    for ours, side in ((abs(gaps).max(), "two-sided"), (gaps.max(), "less")):
+        assert ours == pytest.approx(ks_2samp(now, then, side, "asymp").statistic)
 
 
 def in_runs(random, count):
@@ -82,7 +102,7 @@ def test_a_cause_that_is_usual_ranks_below_a_rarer_one_that_is_not():
         random = np.random.default_rng(seed)
         return pd.DataFrame({"wild": random.pareto(2, count), "kind": random.choice(["a", "b"], count)})
 
-    new = pd.concat([rows(8000, 1), rows(50, 2).assign(kind="z")])
+    new = pd.concat([rows(20_000, 1), rows(50, 2).assign(kind="z")])
     first, *others = occ.AutoOneClass(0.02).fit(rows(3000, 0)).summarise(new).groups
     assert first.cause.kind == "new level" and first.count < max(group.count for group in others)
 
