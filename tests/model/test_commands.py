@@ -9,7 +9,10 @@ import pandas as pd
 import pytest
 
 import occ
-from occ.data.tables import delimited
+from occ.data.roles import Column
+from occ.data.tables import as_table, delimited
+from occ.features.clock import Clock
+from occ.workflows.corrections import with_corrections
 from tests.model.production_line import FAULT_COLUMNS, documents, faulty_rows, good_rows
 from tests.tables.forms import FORMS, write_form
 
@@ -151,14 +154,41 @@ def test_corrected_rows_replace_those_with_their_id_and_time_and_the_others_are_
     assert "row 3 has the id and ts of several rows" in run("fit", "twice.csv", "--corrected", "checked.csv").stderr
 
 
-def test_scoring_loads_no_platform_library(line_model_file, tmp_path):
-    BATCH.to_csv(tmp_path / "new.csv", index=False)
-    program = (
-        "import sys; from occ.workflows.scoring import score_file; score_file(*sys.argv[1:]);"
-        "print(sorted({'mlflow', 'torch', 'matplotlib', 'optuna', 'airflow'} & set(sys.modules)))"
-    )
-    words = [sys.executable, "-c", program, line_model_file, tmp_path / "new.csv", tmp_path / "out.csv"]
-    assert subprocess.run(words, capture_output=True, text=True, check=True).stdout == "[]\n"
+SAVED_AGAIN = {
+    "day first": lambda times: times.dt.strftime("%d.%m.%Y %H:%M:%S"),
+    "month first, without seconds": lambda times: times.dt.strftime("%m/%d/%Y %H:%M"),
+    "serials": lambda times: ((times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).round(9),
+}
+
+
+@pytest.mark.parametrize("own_form", ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S"])
+@pytest.mark.parametrize("form", SAVED_AGAIN)
+def test_corrected_rows_are_found_after_a_spreadsheet_has_saved_them(own_form, form):
+    times = pd.Series(pd.date_range("2026-02-28 00:00:17", periods=130, freq="h"))
+    rows = good_rows(130).assign(ts=times)
+    old = rows[:120].assign(id=rows.id.map("{:05}".format), ts=times.dt.strftime(own_form))
+    checked = rows.assign(ts=SAVED_AGAIN[form](times), temp_c=0.5)[110:]
+    table = with_corrections(as_table(old), as_table(checked), None, {})
+    assert "10 replaced the row with their id and ts, and 10 were added" in table.notes[-1]
+    assert (table.numbers("temp_c")[110:] == 0.5).all() and table.texts("id")[:120] == list(old.id)
+    seconds = Clock.of(table, [Column("ts", "time", "")]).read(table)
+    np.testing.assert_allclose(seconds, (times - pd.Timestamp(0)).dt.total_seconds(), rtol=0, atol=17)
+
+
+def test_scoring_loads_no_slow_library_and_one_that_was_put_off_still_works(line_model_file, tmp_path):
+    BATCH.assign(line="A", vib_g=1.0).to_csv(tmp_path / "new.csv", index=False)
+    program = """if True:
+        import gc, sys, occ.cli
+        occ.cli.main(standalone_mode=False)
+        slow = {"mlflow", "torch", "matplotlib", "optuna", "airflow", "scipy.stats.distributions", "unittest"}
+        print(sorted(slow & set(sys.modules)), gc.isenabled())
+        from scipy.stats.contingency import margins
+        import numpy, scipy.stats
+        print(scipy.stats.norm.cdf(0), numpy.testing.assert_equal(1, 1))
+    """
+    words = [sys.executable, "-c", program, "score", line_model_file, "new.csv", "-o", "out.csv"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "[] True\n0.5 None\n" and done.stderr.count("has shifted") == 2
 
 
 @pytest.mark.mirror
