@@ -16,6 +16,7 @@ from occ.report.drawing import house_style
 from occ.report.pictures import rendered
 
 _PICTURED_GROUPS, _PICTURED_COLUMNS, _LISTED_GROUPS = 20, 12, 200
+_CHART_INCHES = {"narrow": 4.4, "middle": 7, "wide": 10}
 
 
 def _stands_out(group: AlarmGroup, summary: BatchSummary) -> bool:
@@ -57,7 +58,7 @@ def batch_page(
         pictures={group.cause: cause_picture(batch, group.cause) for group in groups[:_PICTURED_GROUPS]},
         columns={name: column_picture(batch, name) for name in list(summary.shifts)[:_PICTURED_COLUMNS]},
         tested=len(batch.habits.runs) - 1 + bool(batch.model.schema.of_role("text")) - len(summary.untested),
-        scores=[scores_picture(batch, width) for width in (4.4, 7, 10)],
+        scores={size: scores_picture(batch, width) for size, width in _CHART_INCHES.items()},
         sampled=len(batch.sample),
         flagged=batch.flagged,
         listed=[row for *_, row in sorted(turns, key=lambda turn: turn[:2])],

@@ -16,7 +16,7 @@ def _curve(
     axes, kept = axes_of(4.4, 3.4), np.unique(np.geomspace(1, len(across), 1000).astype(int) - 1)
     axes.plot(across[kept], up[kept], color=ACCENT)
     axes.plot(*mark, "o", color="#d1495b", clip_on=False)
-    axes.set(xlabel=labels[0], ylabel=labels[1], xlim=(0, 1), ylim=(0, 1.02))
+    axes.set(xlabel=labels[0], ylabel=labels[1], xlim=(-0.0002, 1) if log else (0, 1.02), ylim=(0, 1.02))
     if log:
         axes.set_xscale("symlog", linthresh=0.001, linscale=0.4)
         axes.set_xticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.1%", "1%", "10%", "100%"])

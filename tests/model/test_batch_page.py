@@ -78,7 +78,10 @@ def test_it_fits_a_phone_and_paper(browser, report):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator("#listed li").first.bounding_box()["width"] > 340
     assert page.locator(".causes td").first.bounding_box()["width"] > 220
+    assert page.locator(".scores:visible").get_attribute("class") == "scores narrow"
     page.emulate_media(media="print")
+    assert page.locator(".scores:visible").get_attribute("class") == "scores wide"
+    assert page.locator(".causes tr:visible").count() == page.locator(".causes tr").count() > 6
     assert not page.locator("button:visible, input:visible").count() and page.locator("#listed li").first.is_visible()
 
 
