@@ -1,66 +1,141 @@
 """What users wait for around the detectors. See docs/speed.md.
 
-python -m benchmarks.waits commands   start-up, first calls and a served request
+python -m benchmarks.waits commands   start-up, first calls and the demo
+python -m benchmarks.waits score      occ score of one row, beside --release FOLDER, and on two cores against one
+python -m benchmarks.waits models     fit and score in Python, by the command and served, on few rows and on many
 python -m benchmarks.waits cores      one job against two
 python -m benchmarks.waits nightly    the share of overhead, and Airflow against occ run
 python -m benchmarks.waits million    occ results and occ report on a million result rows
 """
 
 import argparse
+import filecmp
 import itertools
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import requests
 from threadpoolctl import threadpool_limits
 
+import occ
 from occ.selection import Search, criteria
+from occ.services.supervisor import local_page
 from occ.study.compute import UnitComputer, prepare_split
 from occ.study.plan import build_detector, plan_units
 from occ.study.run import run_units
 from occ.study.spec import load_spec
 from occ.study.store import open_study, save_study, unit_path, write_unit
-from tests.model.test_mlflow import served
+from occ.tracking.client import QUIET_SETTINGS, embedded_store
+from tests.model.production_line import good_rows
 from tests.platform.airflow_api import Up
-from tests.platform.lab import Lab, free_ports
+from tests.platform.lab import Lab, free_ports, wait_for
+
+OCC = ("-m", "occ")
 
 
-def timed(title: str, *words: object, runs: int = 1, **settings: str) -> float:
-    """The best wall time of a Python command."""
-    best = np.inf
+def timed(*words: object, runs: int = 1, cores: int | None = None, **settings: str) -> tuple[float, float]:
+    """The least wall time and the least CPU time of a Python command, on all cores or on that many."""
+    allowed = None if cores is None else partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
+    command, times = [sys.executable, "-P", *map(str, words)], []
     for _ in range(runs):
-        started = time.perf_counter()
-        subprocess.run([sys.executable, *map(str, words)], env=os.environ | settings, check=True, capture_output=True)
-        best = min(best, time.perf_counter() - started)
-    print(f"{title}: {best:.2f} s", flush=True)
-    return best
+        before, started = os.times(), time.perf_counter()
+        subprocess.run(command, env=os.environ | settings, check=True, capture_output=True, preexec_fn=allowed)
+        times.append((time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])))
+    wall, cpu = np.min(times, axis=0)
+    return wall, cpu
+
+
+def tell(title: str, times: tuple[float, float]) -> None:
+    print("{}: {:.3g} s ({:.3g} s of CPU)".format(title, *times), flush=True)
 
 
 def commands(folder: Path) -> None:
-    timed("occ --help", "-m", "occ", "--help", runs=5)
+    tell("occ --help", timed(*OCC, "--help", runs=5))
     for name in ("knn", "gmm", "auto"):
         fit = f"import numpy, occ; occ.make_detector({name!r}).fit(numpy.random.default_rng(0).random((150, 10)))"
         for state in ("compiling", "compiled"):
-            timed(f"import and first {name} fit, {state}", "-c", fit, NUMBA_CACHE_DIR=str(folder / name))
-    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("sensor_")
-    good, one, model = folder / "good.csv", folder / "one.csv", folder / "model.occ"
-    rows.to_csv(good, index=False)
-    rows.head(1).to_csv(one, index=False)
-    timed("occ fit, 2,000 rows, with a new MLflow store", "-m", "occ", "fit", good, "-o", model, "--register", "m")
-    timed("occ fit, 2,000 rows", "-m", "occ", "fit", good, "-o", model, runs=2)
-    timed("occ score, one row", "-m", "occ", "score", model, one, runs=3)
-    with served("models:/m/1", folder / "server.log") as url:
-        answers = [requests.post(url, one.read_text(), headers={"Content-Type": "text/csv"}) for _ in range(30)]
-    assert all(answer.ok for answer in answers)
-    print(f"served request, one row: {1000 * np.median([answer.elapsed.total_seconds() for answer in answers]):.0f} ms")
-    timed("occ run demo", "-m", "occ", "run", "demo")
-    timed("occ run demo, finished already", "-m", "occ", "run", "demo", runs=2)
+            tell(f"import and first {name} fit, {state}", timed("-c", fit, NUMBA_CACHE_DIR=str(folder / name)))
+    tell("occ run demo", timed(*OCC, "run", "demo"))
+    tell("occ run demo, finished already", timed(*OCC, "run", "demo", runs=2))
+
+
+def _written(folder: Path, count: int, seed: int) -> Path:
+    """A production line with an id, a time, a category and twelve measurements."""
+    sensors = pd.DataFrame(np.random.default_rng([seed, 1]).normal(size=(count, 6)).round(5)).add_prefix("sensor_")
+    good_rows(count, seed).join(sensors).to_csv(path := folder / f"{count}-{seed}.csv", index=False)
+    return path
+
+
+def score(folder: Path, release: Path | None = None) -> None:
+    good, one = _written(folder, 3000, 0), _written(folder, 1, 1)
+    versions = {"now": {}} | ({"the release": {"PYTHONPATH": str(release.resolve())}} if release else {})
+    for name, settings in versions.items():
+        timed(*OCC, "fit", good, "-o", folder / f"{name}.occ", "--no-mlflow", **settings)
+    turns = [
+        [timed(*OCC, "score", folder / f"{name}.occ", one, cores=1, **settings) for name, settings in versions.items()]
+        for _ in range(8)
+    ]
+    for name, times in zip(versions, best := np.min(turns, axis=0), strict=True):
+        tell(f"occ score, one row, {name}", times)
+    if release:
+        print("that is {:.2f} of the release's time ({:.2f} of its CPU time)".format(*best[0] / best[1]), flush=True)
+    for count in (100_000, 1_000_000):
+        words = (*OCC, "score", folder / "now.occ", _written(folder, count, 2), "-o")
+        alone, shared = (timed(*words, folder / f"{cores}.csv", runs=2, cores=cores) for cores in (1, 2))
+        assert filecmp.cmp(folder / "1.csv", folder / "2.csv", shallow=False)
+        tell(f"occ score, {count:,} rows, one core", alone)
+        tell(f"on two cores, {alone[0] / shared[0]:.2f} times as fast, with the same output", shared)
+
+
+def _in_process(call: Callable[[], object], runs: int, process: psutil.Process) -> tuple[float, float]:
+    """The mean times of a call, where that process and its children do the work."""
+    family = [process, *process.children(recursive=True)]
+    before, started = sum(sum(each.cpu_times()[:2]) for each in family), time.perf_counter()
+    for _ in range(runs):
+        call()
+    return (time.perf_counter() - started) / runs, (sum(sum(each.cpu_times()[:2]) for each in family) - before) / runs
+
+
+@contextmanager
+def _served(model: str) -> Iterator[Callable[[bytes], None]]:
+    [port], path = free_ports(1), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", model, "-p", port, "--env-manager", "local"]
+    settings = os.environ | QUIET_SETTINGS | {"MLFLOW_TRACKING_URI": embedded_store(), "PATH": path}
+    with tempfile.TemporaryDirectory() as scratch, closing(Lab(Path(scratch))) as lab:
+        server = lab.launch(command, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_for(lambda: server.poll() is not None or local_page(port, "/ping") is not None, "the server")
+        url, headers = f"http://127.0.0.1:{port}/invocations", {"Content-Type": "text/csv"}
+        yield lambda body: requests.post(url, body, headers=headers).raise_for_status()
+
+
+def models(folder: Path) -> None:
+    occ.AutoOneClass().fit(good_rows(3000))  # loads the compiled code
+    model, here = folder / "model.occ", psutil.Process()
+    for version, count in enumerate((3000, 100_000), 1):
+        good = _written(folder, count, 0)
+        print(f"A model of {count:,} rows")
+        tell("  fit in Python", _in_process(partial(occ.AutoOneClass().fit, pd.read_csv(good)), 1, here))
+        tell("  occ fit --no-mlflow", timed(*OCC, "fit", good, "-o", model, "--no-mlflow"))
+        tell("  occ fit", timed(*OCC, "fit", good, "-o", model, runs=3 - version))  # the first makes MLflow's store
+        tell("  occ fit --register", timed(*OCC, "fit", good, "-o", model, "--register", f"m{version}"))
+        with _served(f"models:/m{version}/1") as post:
+            for rows, runs in ((1, 30), (100_000, 1)):
+                new, what = _written(folder, rows, 1), f"  {rows:,} row{'s' * (rows > 1)}"
+                tell(f"{what} in Python", _in_process(partial(occ.load(model).explain, pd.read_csv(new)), runs, here))
+                tell(f"{what} served", _in_process(partial(post, new.read_bytes()), runs, here))
+                for options in ((), ("--report", folder / "page.html"), ("--track",)):
+                    times = timed(*OCC, "score", model, new, "-o", folder / "scores.csv", *options)
+                    tell(" ".join([f"{what} by occ score", *options[:1]]), times)
 
 
 def cores(folder: Path) -> None:
@@ -144,17 +219,21 @@ def million(folder: Path) -> None:
     spec = load_spec("marques2023", name="large", detectors=detectors, repeats=103)
     for unit in save_study(spec, plan_units(spec)).units.itertuples():
         unit_path(unit.key).hardlink_to(unit_path(real[unit.detector][unit.split % len(real[unit.detector])]))
-    timed("occ results, reading every unit", "-m", "occ", "results", "large")
-    timed("occ results, again", "-m", "occ", "results", "large")
+    tell("occ results, reading every unit", timed(*OCC, "results", "large"))
+    tell("occ results, again", timed(*OCC, "results", "large"))
     build = "from occ.report.study import *; from occ.study.store import *; write_report(open_study('large'))"
-    timed("the report", "-c", build)
-    timed("the report, unchanged", "-c", build)
+    tell("the report", timed("-c", build))
+    tell("the report, unchanged", timed("-c", build))
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (commands, cores, nightly, million)}
+    jobs = {job.__name__: job for job in (commands, score, models, cores, nightly, million)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=jobs)
+    parser.add_argument("--release", type=Path, help="for score: a checkout of an earlier release")
+    arguments = parser.parse_args()
+    jobs["score"] = partial(score, release=arguments.release)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an install has its bytecode
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["OCC_HOME"] = scratch
-        jobs[parser.parse_args().what](Path(scratch))
+        jobs[arguments.what](Path(scratch))
