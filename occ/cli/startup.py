@@ -41,5 +41,6 @@ def quick_imports() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # MLflow and the charts are imported later, if at all
         gc.enable()
         atexit.register(gc.freeze)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from scipy.stats import poisson
+from scipy.special import pdtrc
 
 from occ.model.batch import EXAMPLES, Batch
 from occ.model.batch_summary import AlarmGroup, BatchSummary
@@ -21,7 +21,7 @@ _CHART_INCHES = {"narrow": 4.4, "middle": 7, "wide": 10}
 
 def _stands_out(group: AlarmGroup, summary: BatchSummary) -> bool:
     """Only for emphasis: what chance gives to one cause is known too roughly for a test."""
-    return summary.alert and group.count > poisson.isf(1e-3, 2 * group.expected + summary.expected / 20)
+    return summary.alert and pdtrc(group.count - 1, 2 * group.expected + summary.expected / 20) <= 1e-3
 
 
 def _period(batch: Batch) -> dict[str, str]:
