@@ -12,7 +12,6 @@ import requests
 from aiosmtpd.controller import Controller
 from playwright.sync_api import expect, sync_playwright
 
-from occ import AutoOneClass
 from occ.services.supervisor import Supervisor, local_page
 from tests.model.production_line import FAULT_COLUMNS, faulty_rows, good_rows
 from tests.model.serving import assert_same_verdicts, read_scores, requests_for
@@ -83,29 +82,22 @@ def test_mlflow_shows_the_members_and_the_trials_of_the_fit(stack):
         expect(page.get_by_role("cell", name="yes")).to_have_count(len(members))
 
 
-def test_the_dag_scores_with_the_tuned_model_from_the_registry(stack):
-    assert (
-        stack.airflow.outcome(stack.airflow.trigger("occ_score", model="models:/line@live", output="a.csv"))
-        == "success"
-    )
-    assert_few_false_alarms_and_the_bore_fault_caught(read_scores(stack.files / "a.csv"))
-
-
 def test_two_clicks_after_the_form_show_each_fault_with_its_rows(stack):
     airflow, earlier = stack.airflow, stack.airflow.runs("occ_score")
-    AutoOneClass().fit(good_rows(1200)).save(stack.files / "model.occ")
     with stack.browser.new_page() as page:
         page.goto(f"{airflow.address}/dags/occ_score")
         page.locator("input[name=username]").fill("admin")
         page.locator("input[name=password]").fill(airflow.password)
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Trigger").first.click()
+        page.get_by_role("dialog").locator("#element_model").fill("models:/line@live")
         page.get_by_role("dialog").locator("#element_file").fill("new.csv")
         page.get_by_role("dialog").get_by_role("button", name="Trigger").last.click()
         page.wait_for_url("**/runs/**")
         landing = page.url
         page.goto("about:blank")  # its polling would take a core from the task
         assert airflow.outcome(run := airflow.next_run("occ_score", earlier)) == "success"
+        assert_few_false_alarms_and_the_bore_fault_caught(read_scores(stack.files / "scores.csv"))
         page.goto(landing)
         page.get_by_role("cell").get_by_role("link", name="score", exact=True).first.click()
         with stack.browser.expect_page() as opened:
