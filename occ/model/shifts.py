@@ -25,7 +25,7 @@ _MOVES = (0, "they are expected to move with time")
 def distribution_gaps(now: np.ndarray, then: np.ndarray) -> np.ndarray:
     """At each value, the share of `now` above it less that of `then`. The widest is Kolmogorov's statistic."""
     below = [np.searchsorted(np.sort(each), np.r_[now, then], "right") / len(each) for each in (now, then)]
-    return below[1] - below[0]
+    return np.asarray(below[1] - below[0])
 
 
 def fisher_p_value(table: np.ndarray) -> float:
