@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.speed import cases
 from benchmarks.speed.chart import draw_chart
 from benchmarks.speed.inputs import generated, load_input
-from benchmarks.speed.peers import PEERS
+from benchmarks.speed.peers import PEERS, PYOD, PYTHON_LOOPS
 
 INPUTS = {
     "single": ["small", "medium", "large", "narrow", "wide", "sparse"],
@@ -24,6 +24,7 @@ INPUTS = {
     "cv": ["medium"],
     "perturbation": ["medium"],
     "uniform": ["medium"],
+    "pyod": ["table"],
     "knn+lof": ["medium"],
     "bare": ["medium", "large", "wide"],
 }
@@ -38,6 +39,9 @@ def planned(parts: list[str], detectors: list[str], inputs: list[str] | None) ->
             label = {"part": part, "input": data.name}
             if part == "knn+lof":
                 yield label | {"detector": "knn+lof"}, partial(cases.knn_and_lof_grids, data)
+            elif part == "pyod":
+                for name in filter(PYOD.__contains__, detectors):
+                    yield label | {"detector": name}, partial(cases.whole_grid, name, data, "sds", PYOD)
             elif part == "bare":
                 yield label | {"detector": "knn"}, partial(cases.knn_grid_against_bare_product, data)
             else:
@@ -45,6 +49,11 @@ def planned(parts: list[str], detectors: list[str], inputs: list[str] | None) ->
                 for name in detectors:
                     if cases.applies(PEERS[name], data) and (name, part) not in NO_PEER:
                         yield label | {"detector": name}, partial(case, name, data)
+
+
+def summarised(table: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
+    means = {name: (name, "mean") for name in ("occ_auc", "peer_auc")}
+    return table.groupby(by, sort=False).agg(geometric_mean=("ratio", gmean), least=("ratio", "min"), **means).round(3)
 
 
 def main() -> None:
@@ -72,13 +81,15 @@ def main() -> None:
                 flush=True,
             )
     table = pd.DataFrame(rows)
-    summary = table.groupby("part", sort=False).agg(
-        geometric_mean=("ratio", gmean),
-        least=("ratio", "min"),
-        occ_auc=("occ_auc", "mean"),
-        peer_auc=("peer_auc", "mean"),
-    )
-    print(summary.round(3).to_string())
+    is_loop = table["detector"].isin(PYTHON_LOOPS)
+    summary = summarised(table[~is_loop], "part")
+    print(f"\nThe peer's CPU time over occ's, without {', '.join(PYTHON_LOOPS)}\n{summary.to_string()}")
+    for title, chosen in {
+        "Those whose peers are Python loops": table[is_loop],
+        "Each grid under sds against PyOD": table[table["part"] == "pyod"],
+    }.items():
+        if len(chosen):
+            print(f"\n{title}\n{summarised(chosen, ['part', 'detector']).to_string()}")
     if options.csv:
         table.to_csv(options.csv, index=False, float_format="%.4g")
     if options.chart:

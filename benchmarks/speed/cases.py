@@ -9,7 +9,7 @@ from scipy import sparse, stats
 
 from benchmarks.speed.inputs import Input
 from benchmarks.speed.peer_search import candidates, prepared_points, search_by_refitting
-from benchmarks.speed.peers import PEERS, PYOD_NEIGHBOURS, Peer
+from benchmarks.speed.peers import PEERS, PYOD, Peer
 from occ import OneClassSearch, make_detector
 from occ.detectors import Detector
 from occ.detectors.base import fit_together, score_together
@@ -17,8 +17,8 @@ from occ.geometry import Geometry, Queries
 from occ.metrics import roc_auc
 from occ.selection import Effort, Problem, Search
 
-# Iteration limits for both sides. The peers stop by other rules, so a low limit makes the work equal.
-LIMITS = {"autoencoder": {"epochs": 30}, "gmm": {"max_iterations": 30}}
+# For both sides. The peer has no early stopping, so a low limit makes the work equal.
+LIMITS = {"autoencoder": {"epochs": 30}}
 EFFORT = Effort(uniform_objects=2000)
 REPEAT_SECONDS = 0.4
 
@@ -26,12 +26,12 @@ Row = dict[str, Any]
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    """The best time of up to seven runs; a long job runs once."""
+    """The least CPU time of up to seven runs; a long job runs once."""
     times: list[float] = []
     while len(times) < 7 and sum(times) < REPEAT_SECONDS:
-        started = time.perf_counter()
+        started = time.process_time()
         result = job()
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
     return min(times), result
 
 
@@ -72,8 +72,8 @@ def single_fit(name: str, data: Input) -> Row:
     )
 
 
-def whole_grid(name: str, data: Input, criterion: str) -> Row:
-    peer, prototype = PEERS[name], prototype_of(name)
+def whole_grid(name: str, data: Input, criterion: str, peers: dict[str, Peer] = PEERS) -> Row:
+    peer, prototype = peers[name], prototype_of(name)
     data = data.capped(peer.caps[1 if criterion == "sds" else 2])
     problem = Problem(data.train, 0, EFFORT)
     models, points = candidates(prototype, problem), prepared_points(problem, criterion)
@@ -95,17 +95,17 @@ def whole_grid(name: str, data: Input, criterion: str) -> Row:
 def knn_and_lof_grids(data: Input) -> Row:
     """Both grids under sds on one geometry, against refitting PyOD at each of the 25 values of k."""
     problem = Problem(data.train)
-    points = prepared_points(problem, "sds")
+    points, names = prepared_points(problem, "sds"), ["knn", "lof"]
 
     def ours() -> np.ndarray:
         shared = Problem(data.train)
-        chosen = [Search(shared, make_detector(name)).choose("sds").model for name in PYOD_NEIGHBOURS]
+        chosen = [Search(shared, make_detector(name)).choose("sds").model for name in names]
         return [model.outlier_score(data.test) for model in chosen][-1]
 
     def theirs() -> np.ndarray:
         scorers = [
-            search_by_refitting(peer, candidates(make_detector(name), problem), problem, "sds", points, None)
-            for name, peer in PYOD_NEIGHBOURS.items()
+            search_by_refitting(PYOD[name], candidates(make_detector(name), problem), problem, "sds", points, None)
+            for name in names
         ]
         return [score(data.test) for score in scorers][-1]
 

@@ -12,6 +12,7 @@ from occ.data.text import inverse_document_frequency, unit_rows
 SHAPES = {
     "small": (150, 10),
     "medium": (1500, 20),
+    "table": (1500, 27),
     "large": (15_000, 20),
     "narrow": (15_000, 3),
     "wide": (300, 2000),

@@ -11,9 +11,13 @@ import hdbscan
 import numpy as np
 from pyod.models.abod import ABOD
 from pyod.models.deep_svdd import DeepSVDD
+from pyod.models.gmm import GMM
+from pyod.models.iforest import IForest
+from pyod.models.kde import KDE
 from pyod.models.knn import KNN
 from pyod.models.loci import LOCI
 from pyod.models.lof import LOF
+from pyod.models.ocsvm import OCSVM
 from pyod.models.sod import SOD
 from scipy.optimize import linprog
 from sklearn.ensemble import IsolationForest
@@ -84,11 +88,14 @@ def lp(X: Any, ours: Any) -> Fitted:
     return solution[-1:], lambda rows: dissimilarities(rows, X[held]) @ solution[held]
 
 
-def gmm(X: Any, ours: Any) -> Fitted:
-    # Our tolerance is a share of the log likelihood; theirs is absolute, for one row.
+def _to_convergence(X: Any, ours: Any) -> dict[str, Any]:
+    """Our tolerance is a share of the log likelihood; theirs is absolute, for one row."""
     tolerance = 1e-6 * abs(np.log(2 * np.pi * np.e * (X.var(axis=0) + ours.ridge)).sum() / 2)
-    settings = {"reg_covar": ours.ridge, "max_iter": ours.max_iterations, "tol": tolerance}
-    model = GaussianMixture(ours.components, init_params="k-means++", random_state=0, **settings).fit(X)
+    return {"reg_covar": ours.ridge, "max_iter": ours.max_iterations, "tol": tolerance, "random_state": 0}
+
+
+def gmm(X: Any, ours: Any) -> Fitted:
+    model = GaussianMixture(ours.components, init_params="k-means++", **_to_convergence(X, ours)).fit(X)
 
     def nearest(rows: np.ndarray) -> np.ndarray:
         whitened = ((rows - mean) @ root for mean, root in zip(model.means_, model.precisions_cholesky_, strict=True))
@@ -159,7 +166,23 @@ PEERS = {
     "autoencoder": Peer("scikit-learn", autoencoder, (15_000, 1500, 150)),
     "deep_svdd": Peer("PyOD", deep_svdd, (600, 200, 100)),
 }
-PYOD_NEIGHBOURS = {
+PYTHON_LOOPS = ["abod", "loci", "sod"]  # in PyOD, so that their ratios would swamp any mean
+
+
+def pyod_svdd(X: Any, ours: Any) -> Fitted:
+    model = OCSVM(gamma=1 / ours.width**2, nu=max(ours.rejection, 1 / X.shape[0])).fit(X)
+    return np.zeros(1), model.decision_function
+
+
+def pyod_iforest(X: Any, ours: Any) -> Fitted:
+    return _from_pyod(IForest(n_estimators=ours.trees, max_samples=ours.subsample, random_state=0), X)
+
+
+PYOD = {
     "knn": Peer("PyOD", lambda X, ours: _from_pyod(KNN(n_neighbors=ours.k), X), same_scores=True),
     "lof": Peer("PyOD", lambda X, ours: _from_pyod(LOF(n_neighbors=ours.k), X), same_scores=True),
+    "parzen": Peer("PyOD", lambda X, ours: _from_pyod(KDE(bandwidth=ours.width), X)),
+    "svdd": Peer("PyOD", pyod_svdd),
+    "gmm": Peer("PyOD", lambda X, ours: _from_pyod(GMM(ours.components, **_to_convergence(X, ours)), X)),
+    "iforest": Peer("PyOD", pyod_iforest),
 }
