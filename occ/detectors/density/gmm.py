@@ -20,7 +20,7 @@ class GMM(Detector):
     the row out of the means and covariances.
     """
 
-    revision = 1
+    revision = 2
     centre_: np.ndarray
     mixture_: Mixture
     whole_settings = {"components": 1, "max_iterations": 1}
@@ -60,14 +60,14 @@ class GMM(Detector):
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
         scores = np.empty((len(models), queries.count))
         if queries.own is not None:
-            columns = np.ascontiguousarray((queries.geometry.dense - models[0].centre_).T)
+            centred = queries.geometry.dense - models[0].centre_
             for position, model in enumerate(models):
-                distances = left_out_distances(columns, model.mixture_).min(axis=0)
+                distances = left_out_distances(centred, model.mixture_).min(axis=0)
                 # Infinite only where every row has a component of its own.
                 scores[position] = np.nan_to_num(distances[queries.own], posinf=0.0)
             return scores
         for part, rows in queries.dense_blocks(width=256):
-            columns = np.ascontiguousarray((rows - models[0].centre_).T)
+            centred = rows - models[0].centre_
             for position, model in enumerate(models):
-                scores[position, part] = component_distances(columns, model.mixture_).min(axis=0)
+                scores[position, part] = component_distances(centred, model.mixture_).min(axis=0)
         return scores

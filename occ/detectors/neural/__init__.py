@@ -1,1 +1,1 @@
-"""Networks. Training needs torch; scoring does not."""
+"""Networks. Scoring never needs torch."""

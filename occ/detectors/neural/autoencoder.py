@@ -1,16 +1,20 @@
 """Auto-encoder with one hidden layer (Japkowicz et al. 1995; Marques et al. 2023, section 3.1.3)."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from occ.detectors.neural.base import NetworkDetector, stacked, unstacked
-from occ.detectors.neural.stacked_lbfgs import Evaluation, minimise_stacked
+from occ.detectors.neural.base import NetworkDetector
+from occ.detectors.neural.lbfgs import Evaluate, minimise
 from occ.geometry import Queries
+from occ.geometry.jit import jit
+from occ.geometry.lanes import add_row_products, multiply, padded, transposed_blocks
 from occ.steps import step
 
 VALIDATION_SHARE = 0.15
+BLOCK = 448  # rows that stay in cache through both passes; a power of two would crowd a few of its sets
 
 
 def _initial_weights(columns: int, hidden: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -18,6 +22,76 @@ def _initial_weights(columns: int, hidden: int, seed: int) -> tuple[np.ndarray, 
     rng = np.random.default_rng([seed, hidden])
     limit = np.sqrt(6 / (columns + hidden))
     return rng.uniform(-limit, limit, (hidden, columns + 1)), rng.uniform(-limit, limit, (hidden, columns))
+
+
+@jit
+def _layers(weights: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Views of the encoder and the decoder, whose last row is its bias."""
+    split = (len(weights) - columns) // (2 * columns + 1) * (columns + 1)
+    return weights[:split].reshape(-1, columns + 1), weights[split:].reshape(-1, columns)
+
+
+@jit
+def _tanh(value: float) -> float:
+    """In single precision and fit to vectorise: Lambert's fraction for half the value, then doubled."""
+    single = np.float32
+    half = min(max(value, single(-9)), single(9)) * single(0.5)
+    square = half * half
+    above = half * (((square + single(378)) * square + single(17325)) * square + single(135135))
+    below = ((single(28) * square + single(3150)) * square + single(62370)) * square + single(135135)
+    return single(2) * above * below / (above * above + below * below)
+
+
+@jit
+def _evaluate(blocks: np.ndarray, count: int, trained: int, weights: np.ndarray) -> tuple[float, np.ndarray, float]:
+    """Rows past `trained` are held out. Without any, the training error stands in for theirs."""
+    columns, size, gradient = blocks.shape[1] - 1, blocks.shape[2], np.zeros_like(weights)
+    (encoder, decoder), (encoder_gradient, decoder_gradient) = _layers(weights, columns), _layers(gradient, columns)
+    hidden, loss, held_out = len(encoder), 0.0, 0.0
+    codes, slopes = padded(hidden + 1, size, weights), padded(hidden, size, weights)
+    errors, squares = padded(columns, size, weights), np.empty(size, np.float32)
+    codes[hidden] = 1
+    for block in range(len(blocks)):
+        inputs, present, learnt = blocks[block], min(count - block * size, size), min(trained - block * size, size)
+        multiply(encoder, inputs, codes, present)
+        flat = codes[:hidden].reshape(-1)
+        for i in range(len(flat)):
+            flat[i] = _tanh(flat[i])
+        multiply(decoder.T, codes, errors, present)
+        squares[:] = 0
+        for column in range(columns):
+            for i in range(size):
+                error = errors[column, i] - inputs[column, i]
+                squares[i] += error * error
+                errors[column, i] = error if i < learnt else np.float32(0)
+        for i in range(present):
+            loss, held_out = loss + squares[i] * (i < learnt), held_out + squares[i] * (i >= learnt)
+        if learnt > 0:
+            learnt = -(-learnt // 16) * 16  # whole vectors; the errors there are zero
+            multiply(decoder[:hidden], errors, slopes, learnt)
+            for unit in range(hidden):
+                for i in range(size):
+                    slopes[unit, i] *= np.float32(1) - codes[unit, i] * codes[unit, i]
+            add_row_products(slopes, inputs, encoder_gradient, learnt)
+            add_row_products(codes, errors, decoder_gradient, learnt)
+    gradient *= np.float32(2 / (trained * columns))
+    loss /= trained * columns
+    return loss, gradient, held_out / ((count - trained) * columns) if trained < count else loss
+
+
+def _by_torch(rows: np.ndarray, trained: int, device: Any) -> Evaluate:
+    import torch
+
+    inputs = torch.tensor(rows, device=device)
+
+    def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray, float]:
+        layers = [torch.tensor(each, device=device, requires_grad=True) for each in _layers(weights, len(rows.T) - 1)]
+        errors = ((inputs @ layers[0].T).tanh() @ layers[1][:-1] + layers[1][-1] - inputs[:, :-1]).square()
+        loss, held_out = errors[:trained].mean(), errors[trained % len(rows) :].mean()
+        gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss, layers)])
+        return loss.item(), gradient.cpu().numpy(), held_out.item()
+
+    return evaluate
 
 
 @step("autoencoder", learnt="training_rows=geometry_ low_ span_ encoder_ decoder_ bias_")
@@ -28,7 +102,7 @@ class AutoEncoder(NetworkDetector):
     is 1e-5, or has failed six times to improve on a held-out 15% of the rows; the best weights are kept.
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,
@@ -46,52 +120,18 @@ class AutoEncoder(NetworkDetector):
 
     @classmethod
     def _train(cls, models: Sequence[Self], rows: np.ndarray, seed: int, device: Any) -> None:
-        import torch
-
         count, columns = rows.shape
-        shuffled = np.c_[2 * np.random.default_rng(seed).permutation(rows) - 1, np.ones(count)]
-        inputs = stacked([shuffled.T], device)[0]
+        shuffled = np.c_[2 * np.random.default_rng(seed).permutation(rows) - 1, np.ones(count)].astype(np.float32)
         trained = count - int(VALIDATION_SHARE * count)
-        is_trained = np.arange(count) < trained
-        # Without rows to hold out, the training error stands in for the held-out one.
-        is_checked = ~is_trained if trained < count else is_trained
-        shares = np.c_[is_trained / trained, is_checked / is_checked.sum()] / columns
-        averaging, slope_of_square = stacked([shares], device)[0], stacked([2 * shares[:, 0]], device)[0]
-        targets, transposed, doubled = inputs[:-1], inputs.T, 2 * inputs
-        initial = [_initial_weights(columns, model.hidden, seed) for model in models]
-        encoders, decoders = zip(*initial, strict=True)
-        hidden = max(model.hidden for model in models)
-        sizes = [hidden * (columns + 1), hidden * columns, columns]
-
-        def layers(weights: np.ndarray) -> tuple[Any, Any, Any]:
-            encoder, decoder, bias = torch.from_numpy(weights).to(device).split_with_sizes(sizes, 1)
-            return encoder.view(-1, hidden, columns + 1), decoder.view(-1, hidden, columns), bias.unsqueeze(2)
-
-        def evaluate(weights: np.ndarray) -> Evaluation:
-            encoder, decoder, bias = layers(weights)
-            # This is tanh; torch's own is several times slower on some processors.
-            codes = encoder.reshape(-1, columns + 1).mm(doubled).sigmoid_().mul_(2).sub_(1).view(-1, hidden, count)
-            errors = (bias - targets).baddbmm_(decoder.mT, codes)
-            losses = (errors * errors).sum(1).mm(averaging).cpu().numpy().T.copy()
-            errors *= slope_of_square
-            slopes = torch.ops.aten.tanh_backward.default(decoder.bmm(errors), codes)
-            parts = slopes.view(-1, count).mm(transposed), codes.bmm(errors.mT), errors.sum(2)
-            gradients = np.concatenate([part.cpu().numpy().reshape(len(weights), -1) for part in parts], axis=1)
-            return losses[0], gradients, losses[1]
-
-        biases = targets.mean(dim=1).expand(len(models), -1)
-        start = torch.cat([stacked(encoders, device).flatten(1), stacked(decoders, device).flatten(1), biases], 1)
-        with torch.inference_mode():
-            best, curves = minimise_stacked(evaluate, start.cpu().numpy(), models[0].epochs)
-        shapes = zip(*((encoder.shape, decoder.shape, (columns, 1)) for encoder, decoder in initial), strict=True)
-        learned = zip(*map(unstacked, layers(best), shapes), strict=True)
-        for model, (encoder, decoder, bias), curve in zip(models, learned, curves, strict=True):
-            model.encoder_, model.decoder_, model.bias_, model.loss_curve_ = (
-                encoder,
-                decoder,
-                bias[:, 0],
-                curve,
-            )
+        if device is None:
+            evaluate = partial(_evaluate, transposed_blocks(shuffled, min(count, BLOCK)), count, trained)
+        else:
+            evaluate = _by_torch(shuffled, trained, device)
+        for model in models:
+            parts = *_initial_weights(columns, model.hidden, seed), shuffled[:, :-1].mean(axis=0)
+            best, model.loss_curve_ = minimise(evaluate, np.concatenate(parts, None, dtype=np.float32), model.epochs)
+            model.encoder_, decoder = (layer.astype(float) for layer in _layers(best, columns))
+            model.decoder_, model.bias_ = decoder[:-1], decoder[-1]
 
     @classmethod
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from occ.detectors.neural.base import NetworkDetector, stacked, unstacked
+from occ.detectors.neural.base import NetworkDetector
+from occ.detectors.neural.deep_svdd_training import EPSILON, LEAK, CompiledTrainer, TorchTrainer
 from occ.geometry import Queries
+from occ.geometry.lanes import transposed_blocks
 from occ.steps import step
 
 BATCH = 100
-LEAK = 0.01
-EPSILON = 1e-4
 SLOW_FROM_EPOCH = 50
 
 
@@ -44,7 +44,7 @@ class DeepSVDD(NetworkDetector):
     As in the authors' code: columns mapped to [0, 1], batch normalisation, Adam, and no pretraining.
     """
 
-    revision = 1
+    revision = 2
     whole_settings = {"hidden": 2, "epochs": 1}
 
     def __init__(
@@ -62,52 +62,24 @@ class DeepSVDD(NetworkDetector):
         self.random_state = random_state
 
     @classmethod
-    def _rows_at_once(cls, count: int) -> int:
-        return min(count, BATCH)
-
-    @classmethod
     def _train(cls, models: Sequence[Self], rows: np.ndarray, seed: int, device: Any) -> None:
-        import torch
-        from torch.nn import functional
-
-        initial = [_initial_weights(rows.shape[1], model.hidden, seed) for model in models]
-        centres = [_centre(rows, weights) for weights in initial]
-        by_layer = list(zip(*initial, strict=True))
-        layers = [stacked(layer, device).requires_grad_() for layer in by_layer]
-        means = [torch.zeros(layer.shape[:2], device=device) for layer in layers[:2]]
-        variances = [torch.ones_like(mean) for mean in means]
-        inputs, target = stacked([rows], device)[0], stacked(centres, device)[:, :, None]
-        optimiser = torch.optim.Adam(layers, lr=1e-3, weight_decay=5e-7, fused=True)
-
-        def activated(values: Any, layer: int) -> Any:
-            flat, mean, variance = values.view(1, -1, batch), means[layer].view(-1), variances[layer].view(-1)
-            normalised = functional.batch_norm(flat, mean, variance, training=True, eps=EPSILON)
-            return functional.leaky_relu(normalised, LEAK).view(len(models), -1, batch)
-
-        rng, batch = np.random.default_rng(seed), min(BATCH, len(rows))
-        steps = len(rows) // batch
-        losses = torch.zeros(models[0].epochs, len(models), device=device)
+        trainers = []
+        for model in models:
+            weights = _initial_weights(rows.shape[1], model.hidden, seed)
+            model.centre_, model.loss_curve_ = _centre(rows, weights), []
+            trainers.append(
+                CompiledTrainer(weights, model.centre_) if device is None else TorchTrainer(weights, model.centre_, device)
+            )
+        rng, batch, single = np.random.default_rng(seed), min(BATCH, len(rows)), rows.astype(np.float32)
         for epoch in range(models[0].epochs):
-            optimiser.param_groups[0]["lr"] = 1e-3 if epoch < SLOW_FROM_EPOCH else 1e-4
-            for part in inputs[rng.permutation(len(rows))[: steps * batch]].split(batch):
-                first = activated(layers[0].flatten(0, 1) @ part.T, 0)
-                outputs = layers[2] @ activated(layers[1] @ first, 1)
-                errors = outputs.detach() - target
-                optimiser.zero_grad()
-                outputs.backward(errors * (2 / batch))
-                optimiser.step()
-                losses[epoch] += errors.square().sum(dim=(1, 2)) / (batch * steps)
-
-        scales = [(variance + EPSILON).rsqrt() for variance in variances]
-        folded = [layers[0] * scales[0][:, :, None], layers[1] * scales[1][:, :, None], layers[2]]
-        weights = [
-            unstacked(layer, [array.shape for array in arrays]) for layer, arrays in zip(folded, by_layer, strict=True)
-        ]
-        offsets = [unstacked(means[i] * scales[i], [array.shape[:1] for array in by_layer[i]]) for i in range(2)]
-        for position, model in enumerate(models):
-            model.weights_ = [layer[position] for layer in weights]
-            model.offsets_ = [layer[position] for layer in offsets]
-            model.centre_, model.loss_curve_ = centres[position], losses[:, position].tolist()
+            batches = transposed_blocks(single[rng.permutation(len(rows))[: len(rows) // batch * batch]], batch)
+            for model, trainer in zip(models, trainers, strict=True):
+                model.loss_curve_.append(trainer.run_epoch(batches, batch, 1e-3 if epoch < SLOW_FROM_EPOCH else 1e-4))
+        for model, trainer in zip(models, trainers, strict=True):
+            *inner, last = trainer.layers
+            scales = [1 / np.sqrt(variance.astype(float) + EPSILON) for _, variance in trainer.moments]
+            model.weights_ = [*(layer * scale[:, None] for layer, scale in zip(inner, scales, strict=True)), last.astype(float)]
+            model.offsets_ = [mean * scale for (mean, _), scale in zip(trainer.moments, scales, strict=True)]
 
     @classmethod
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
