@@ -39,7 +39,9 @@ def sampled(units: pd.DataFrame) -> pd.DataFrame:
     for (is_wide, most_rows), count in STRATA.items():
         inside = ((left["columns"] > 100) == is_wide) & (left["train_rows"] <= most_rows)
         places = ((np.arange(count) + 0.5) * inside.sum() / count).astype(int)
-        chosen.append(left.loc[inside, TASK].iloc[places].assign(weight=units["repeat"].nunique() * inside.sum() / count))
+        chosen.append(
+            left.loc[inside, TASK].iloc[places].assign(weight=units["repeat"].nunique() * inside.sum() / count)
+        )
         left = left[~inside]
     return pd.concat(chosen).merge(units[units["repeat"] == 0], on=TASK)
 
@@ -54,7 +56,9 @@ def measure(spec: StudySpec, units: pd.DataFrame, path: Path) -> None:
             started = time.process_time()
             results = compute(unit)
             row = {name: unit[name] for name in [*TASK, "detector", "train_rows", "columns", "weight"]}
-            row |= {"seconds": time.process_time() - started} | {each["criterion"]: each.get("roc_auc") for each in results}
+            row |= {"seconds": time.process_time() - started} | {
+                each["criterion"]: each.get("roc_auc") for each in results
+            }
             pd.DataFrame([row]).to_csv(path, mode="a", header=not path.exists(), index=False)
             print("{dataset:30}{train_rows:6} x {columns:<5}{detector:12}{seconds:8.2f} s".format(**row), flush=True)
 

@@ -4,6 +4,7 @@ import itertools
 from functools import cache
 
 import numpy as np
+from scipy import special, stats
 from scipy.sparse.csgraph import connected_components
 
 
@@ -110,3 +111,16 @@ def scores(method, X, queries, **settings):
     """The training rows' scores and the queries'."""
     training = [method(X, x, j, **settings) for j, x in enumerate(X)]
     return np.array(training), np.array([method(X, z, None, **settings) for z in queries])
+
+
+def em(X, log_densities, ridge, steps):
+    """Each component's weighted log density at each row, from a first guess at them."""
+    for _ in range(steps):
+        before, log_densities = log_densities, np.empty_like(log_densities)
+        for c, shares in enumerate(special.softmax(before, axis=0)):
+            covariance = np.cov(X.T, aweights=shares, bias=True) + ridge * np.eye(X.shape[1])
+            component = stats.multivariate_normal(np.average(X, axis=0, weights=shares), covariance)
+            log_densities[c] = np.log(shares.mean()) + component.logpdf(X)
+        if np.isclose(*(special.logsumexp(each, axis=0).sum() for each in (before, log_densities)), rtol=1e-6, atol=0):
+            break
+    return log_densities

@@ -22,7 +22,7 @@ HELD_OUT_CHECKS = {"check_outliers_fit_predict": "fit_predict judges each row as
 
 def quick(name, **settings):
     if name in NETWORKS:
-        if not importlib.util.find_spec("torch"):
+        if name in ("deep_autoencoder", "kurtosis_iforest") and not importlib.util.find_spec("torch"):
             pytest.skip("needs torch")
         settings = {"epochs": 8} | settings
     return make_detector(name, **settings)

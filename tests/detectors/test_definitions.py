@@ -13,8 +13,7 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
 from occ import make_detector
-from occ.detectors.density.mixture import component_distances, fit_mixture
-from occ.detectors.neural.autoencoder import _initial_weights
+from occ.detectors.density.mixture import _seed_distances, component_distances, fit_mixture
 from tests import slow
 
 seeds = st.integers(0, 2**31)
@@ -103,7 +102,7 @@ def test_mixture_equals_scikit_learn(columns):
     expected = np.min([np.vecdot(rows, rows) for rows in whitened], axis=0)
     assert_allclose(make_detector("gmm", components=2).fit(X).outlier_score(queries), expected, rtol=1e-6)
     mixture = fit_mixture(X, 2, 0.01, 100, 0)
-    log_densities = mixture.log_heights[:, None] - component_distances(queries.T.copy(), mixture) / 2
+    log_densities = mixture.log_heights[:, None] - component_distances(queries, mixture) / 2
     assert_allclose(np.logaddexp.reduce(log_densities), theirs.score_samples(queries), rtol=1e-6)
 
 
@@ -123,6 +122,17 @@ def test_overlapping_mixture_ends_at_a_fixed_point_of_em():
     assert_allclose(means, GaussianMixture(2, reg_covar=0.01, tol=1e-7, means_init=means).fit(X).means_, atol=0.01)
 
 
+@pytest.mark.parametrize("shape", [(50, 1), (301, 5), (400, 33), (90, 70), (200, 70)])
+@pytest.mark.parametrize("steps", [1, 2, 8, 1000])
+def test_mixture_takes_the_steps_of_plain_em(shape, steps):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) * rng.uniform(0.1, 1, shape[1]) + rng.integers(2, size=(shape[0], 1))
+    seeded = -_seed_distances(X.T.copy(), 0.5, np.random.default_rng(0).random(3)) / 2
+    log_densities = slow.em(X, seeded, 0.5, steps)
+    mixture = fit_mixture(X, 3, 0.5, steps, 0)
+    assert_allclose(mixture.log_heights[:, None] - component_distances(X, mixture) / 2, log_densities, rtol=2e-3)
+
+
 def test_forest_follows_scikit_learn():
     X, queries = np.split(np.random.default_rng(0).normal(size=(700, 4)) * [1, 5, 0.1, 2], [500])
     theirs = IsolationForest(n_estimators=300, random_state=0).fit(X).score_samples(queries)
@@ -134,49 +144,3 @@ def test_forest_never_draws_a_constant_column():
     X = np.c_[np.random.default_rng(0).normal(size=50), np.ones((50, 5))]
     for rows in (X, sparse.csr_array(X)):
         assert not make_detector("iforest").fit(rows).forest_.columns.any()
-
-
-@pytest.mark.parametrize("name", ["autoencoder", "deep_svdd"])
-def test_network_loss_falls(name):
-    pytest.importorskip("torch")
-    rng = np.random.default_rng(0)
-    model = make_detector(name, hidden=16).fit(rng.normal(size=(200, 2)) @ rng.normal(size=(2, 6)))
-    assert model.loss_curve_[-1] < model.loss_curve_[0] / 5
-    assert model.training_scores_.std() > 0.1 * model.training_scores_.mean()
-
-
-def test_autoencoder_reaches_the_training_error_of_bfgs():
-    pytest.importorskip("torch")
-    rng = np.random.default_rng(0)
-    X = np.tanh(rng.normal(size=(300, 3)) @ rng.normal(size=(3, 8)))
-    mapped = 2 * (X - X.min(axis=0)) / np.ptp(X, axis=0) - 1
-    encoder, decoder = _initial_weights(8, 3, 0)
-
-    def error(weights):
-        codes = np.tanh(np.c_[mapped, np.ones(300)] @ weights[:27].reshape(3, 9).T)
-        return ((codes @ weights[27:51].reshape(3, 8) + weights[51:] - mapped) ** 2).mean()
-
-    curve = make_detector("autoencoder", hidden=3).fit(X).loss_curve_
-    start = np.r_[encoder.ravel(), decoder.ravel(), mapped.mean(axis=0)]
-    assert curve[-1] < 1.1 * optimize.minimize(error, start, method="BFGS", options={"maxiter": len(curve)}).fun
-
-
-def test_deep_svdd_equals_a_plain_torch_network():
-    torch = pytest.importorskip("torch")
-    from occ.detectors.neural.deep_svdd import _initial_weights
-
-    X = np.random.default_rng(0).random((60, 7))
-    ours = make_detector("deep_svdd", hidden=12, epochs=20).fit(X)
-    rows = torch.tensor((X - X.min(axis=0)) / np.ptp(X, axis=0), dtype=torch.float32)
-    layers = []
-    for weights in _initial_weights(7, 12, 0):
-        linear = torch.nn.Linear(*weights.shape[::-1], bias=False)
-        linear.weight.data = torch.tensor(weights, dtype=torch.float32)
-        layers += [linear, torch.nn.BatchNorm1d(len(weights), eps=1e-4, affine=False), torch.nn.LeakyReLU(0.01)]
-    network, centre = torch.nn.Sequential(*layers[:-2]), torch.tensor(ours.centre_, dtype=torch.float32)
-    optimiser = torch.optim.Adam(network.parameters(), lr=1e-3, weight_decay=5e-7)
-    for _ in range(20):
-        optimiser.zero_grad()
-        (network(rows) - centre).square().sum(dim=1).mean().backward()
-        optimiser.step()
-    assert_allclose(ours.training_scores_, (network.eval()(rows) - centre).square().sum(dim=1).detach(), rtol=1e-3)

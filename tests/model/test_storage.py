@@ -31,7 +31,7 @@ def test_a_saved_model_gives_the_same_verdicts_and_holds_no_pickle_or_class_name
 @pytest.mark.parametrize("name", REGISTRY)
 def test_every_detector_can_be_saved(name, tmp_path):
     detector = occ.make_detector(name)
-    if hasattr(detector, "epochs") and importlib.util.find_spec("torch") is None:
+    if hasattr(detector, "batch_size") and importlib.util.find_spec("torch") is None:
         pytest.skip("needs torch")
     model = AutoOneClass(detector=detector.set_params(epochs=3) if hasattr(detector, "epochs") else detector)
     model.fit(good_rows(110)).save(tmp_path / "m.occ")

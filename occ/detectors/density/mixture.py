@@ -9,7 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from occ.geometry.jit import jit
-from occ.geometry.lanes import (LANE_BYTES, add_row_products, exp, four_from, load, multiply, padded, plus_product, spread, store, tile, transposed_blocks)
+from occ.geometry.lanes import (
+    LANE_BYTES,
+    add_row_products,
+    exp,
+    four_from,
+    load,
+    multiply,
+    padded,
+    plus_product,
+    spread,
+    store,
+    tile,
+    transposed_blocks,
+)
 from occ.steps import step
 
 TOLERANCE = 1e-6
@@ -207,7 +220,7 @@ def _expect_and_maximise(rows: np.ndarray, seeded: np.ndarray, ridge: float, max
         if abs(likelihood - previous) < TOLERANCE * abs(likelihood):
             break
         previous = likelihood
-        for c in range(len(parts)):
+        for c in np.arange(len(parts)):
             change = mass = 0.0
             for i in range(len(rows)):
                 change += abs(shares[c, i] - fitted[c, i])

@@ -32,7 +32,7 @@ def _layers(weights: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @jit
-def _tanh(value: float) -> float:
+def _tanh(value: Any) -> Any:
     """In single precision and fit to vectorise: Lambert's fraction for half the value, then doubled."""
     single = np.float32
     half = min(max(value, single(-9)), single(9)) * single(0.5)
@@ -124,7 +124,7 @@ class AutoEncoder(NetworkDetector):
         shuffled = np.c_[2 * np.random.default_rng(seed).permutation(rows) - 1, np.ones(count)].astype(np.float32)
         trained = count - int(VALIDATION_SHARE * count)
         if device is None:
-            evaluate = partial(_evaluate, transposed_blocks(shuffled, min(count, BLOCK)), count, trained)
+            evaluate: Evaluate = partial(_evaluate, transposed_blocks(shuffled, min(count, BLOCK)), count, trained)
         else:
             evaluate = _by_torch(shuffled, trained, device)
         for model in models:

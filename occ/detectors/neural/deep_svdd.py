@@ -68,7 +68,9 @@ class DeepSVDD(NetworkDetector):
             weights = _initial_weights(rows.shape[1], model.hidden, seed)
             model.centre_, model.loss_curve_ = _centre(rows, weights), []
             trainers.append(
-                CompiledTrainer(weights, model.centre_) if device is None else TorchTrainer(weights, model.centre_, device)
+                CompiledTrainer(weights, model.centre_)
+                if device is None
+                else TorchTrainer(weights, model.centre_, device)
             )
         rng, batch, single = np.random.default_rng(seed), min(BATCH, len(rows)), rows.astype(np.float32)
         for epoch in range(models[0].epochs):
@@ -78,7 +80,10 @@ class DeepSVDD(NetworkDetector):
         for model, trainer in zip(models, trainers, strict=True):
             *inner, last = trainer.layers
             scales = [1 / np.sqrt(variance.astype(float) + EPSILON) for _, variance in trainer.moments]
-            model.weights_ = [*(layer * scale[:, None] for layer, scale in zip(inner, scales, strict=True)), last.astype(float)]
+            model.weights_ = [
+                *(layer * scale[:, None] for layer, scale in zip(inner, scales, strict=True)),
+                last.astype(float),
+            ]
             model.offsets_ = [mean * scale for (mean, _), scale in zip(trainer.moments, scales, strict=True)]
 
     @classmethod

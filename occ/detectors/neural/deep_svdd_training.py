@@ -97,7 +97,7 @@ class CompiledTrainer:
     def __init__(self, weights: Sequence[np.ndarray], centre: np.ndarray) -> None:
         self._states = tuple(np.array([layer, *[0 * layer] * 3], single) for layer in weights)
         self.layers = [state[0] for state in self._states]
-        self.moments = tuple(np.repeat(single([[0], [1]]), len(layer), axis=1) for layer in weights[:2])
+        self.moments = tuple(np.array([[0] * len(layer), [1] * len(layer)], single) for layer in weights[:2])
         self._centre, self._steps = centre.astype(single), 0
 
     def run_epoch(self, batches: np.ndarray, batch: int, rate: float) -> float:
@@ -122,8 +122,8 @@ class TorchTrainer(CompiledTrainer):
 
         self._optimiser.param_groups[0]["lr"], total = rate, 0.0
         for values in self._target.new_tensor(batches[:, :, :batch]).mT:
-            for layer, moments in zip(self._layers, self._moments, strict=False):
-                normalised = functional.batch_norm(values @ layer.T, *moments, training=True, eps=EPSILON)
+            for layer, (mean, variance) in zip(self._layers, self._moments, strict=False):
+                normalised = functional.batch_norm(values @ layer.T, mean, variance, training=True, eps=EPSILON)
                 values = functional.leaky_relu(normalised, LEAK)
             loss = (values @ self._layers[2].T - self._target).square().sum() / batch
             self._optimiser.zero_grad()
