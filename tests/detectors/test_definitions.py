@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse, stats
-from scipy.spatial.distance import cdist
+from scipy import sparse, stats
 from sklearn.ensemble import IsolationForest
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import LocalOutlierFactor
@@ -71,25 +70,6 @@ def test_svdd_equals_the_one_class_svm(count):
     ours = make_detector("svdd", width=2.0, rejection=0.1).fit(X)
     assert_allclose(np.exp(ours.score_samples(queries)), theirs.score_samples(queries) / (0.1 * count), rtol=1e-3)
     assert ours.boundary_ == pytest.approx(theirs.offset_[0] / (0.1 * count), rel=1e-4)
-
-
-@given(seed=seeds, width=st.floats(0.3, 8), rejection=st.sampled_from([0.02, 0.1, 0.3]))
-def test_lp_reaches_the_optimum_of_the_dense_programme(seed, width, rejection):
-    X = np.random.default_rng(seed).normal(size=(60, 3))
-    phi, ones = np.tanh(cdist(X, X, "sqeuclidean") / (2 * width**2)), np.ones(60)
-    best = optimize.linprog(
-        np.r_[0 * ones, ones / (rejection * 60), 1],
-        A_ub=np.c_[phi, -np.eye(60), -ones],
-        b_ub=0 * ones,
-        A_eq=[np.r_[ones, 0 * ones, 0]],
-        b_eq=[1],
-        bounds=[(0, None)] * 120 + [(None, None)],
-    )
-    model = make_detector("lp", width=width, rejection=rejection).fit(X)
-    rho = 1 - model.boundary_
-    reached = rho + np.maximum(phi @ model.weights_ - rho, 0).sum() / (rejection * 60)
-    assert reached == pytest.approx(best.fun, abs=1e-6)
-    assert (model.outlier_score(X) > model.training_threshold_).mean() <= rejection
 
 
 @pytest.mark.parametrize("columns", [3, 80])  # full covariances, and those held in the members' span

@@ -1,97 +1,100 @@
-"""Linear programming data description (Pekalska, Tax and Duin 2002; Marques et al. 2023, section 3.1.2)."""
+"""Linear programming data description (Pekalska, Tax and Duin 2002; Marques et al. 2023, section 3.1.2).
 
-from collections.abc import Sequence
+The dual spreads the greatest mass over the rows such that none has a similarity above 1 to it, and none holds more
+than 1 / (rejection N) of it. Each constraint is a prototype, and its multiplier that prototype's weight.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Self
 
-import highspy
 import numpy as np
-from scipy import sparse
 
-from occ.detectors.kernel.base import KernelDetector, gaussian_in_place
-from occ.errors import NotApplicable
+from occ.detectors.kernel.base import KernelDetector
+from occ.detectors.kernel.dual_simplex import DualSimplex
+from occ.detectors.kernel.interior_point import interior_optimum
 from occ.geometry import Geometry
-from occ.geometry.distances import stack_rows
+from occ.geometry.jit import jit
+from occ.geometry.lanes import exp, padded
 from occ.steps import step
 
-NEGLIGIBLE = 1e-9
+NEGLIGIBLE = 1e-10
 TOLERANCE = 1e-7
-BLOCK = 256
-MAX_WHOLE_ROWS = 2000
-DUAL_SIMPLEX, PRIMAL_SIMPLEX = 1, 4
+LEAST_SPAN = 1e-9
+SMALLEST_ISLAND = 128
+# From so many rows, and so great a mean share of a row in its own sum of similarities, the simplex is the slower.
+INTERIOR_ROWS, INTERIOR_SHARE = 800, 0.22
 
 
-def _similarities(squared: np.ndarray, width: float) -> np.ndarray:
-    """1 - tanh(d^2 / (2 width^2)), in place."""
-    kernel = gaussian_in_place(squared, 1 / width**2)
-    for start in range(0, len(kernel), BLOCK):
-        kernel[start : start + BLOCK] /= 0.5 + 0.5 * kernel[start : start + BLOCK]
-    return kernel
+@jit
+def _fill_similarities(squared: np.ndarray, rate: float, floor: float, out: np.ndarray, crowding: np.ndarray) -> None:
+    """1 - tanh(d^2 / (2 width^2)), stretched so that `floor` becomes 0, and each row's sum."""
+    for i in range(len(squared)):
+        total = 0.0
+        for j in range(squared.shape[1]):
+            gaussian = exp(-rate * squared[i, j])
+            out[i, j] = (2 * gaussian / (1 + gaussian) - floor) * (1 / (1 - floor)) * (gaussian > NEGLIGIBLE)
+            total += out[i, j]
+        crowding[i] = total
 
 
-def _is_level(kernel: np.ndarray, crowding: np.ndarray) -> bool:
-    """Whether rows are about equally alike, as in many dimensions. Then most of them become prototypes."""
-    pairs = len(kernel) * (len(kernel) - 1)
-    mean = (crowding.sum() - len(kernel)) / pairs
-    variance = (np.vdot(kernel, kernel) - len(kernel)) / pairs - mean**2
-    return bool(variance * len(kernel) < (1 - mean) ** 2 / 2)
+@jit
+def _islands(kernel: np.ndarray) -> Iterator[np.ndarray]:
+    """Sets of rows with no similarity to any other. Small ones are put together."""
+    order, first, found = np.arange(len(kernel)), 0, 0
+    for done in range(len(order)):
+        if done == found and found - first >= SMALLEST_ISLAND:
+            yield order[first:found]
+            first = found
+        found = max(found, done + 1)
+        for place in range(found, len(order)):
+            if kernel[order[done], order[place]]:
+                order[found], order[place] = order[place], order[found]
+                found += 1
+    yield order[first:]
 
 
-class _Programme:
-    """The dual: spread a mass of N over the rows, at most 1/f on each, to minimise the highest similarity.
+class _Island:
+    """A programme of its own, but for the cap that all share."""
 
-    Each constraint is a prototype, and its multiplier that prototype's weight. Few are ever needed, so
-    they are added as they turn out violated.
-    """
+    def __init__(self, kernel: np.ndarray, crowding: np.ndarray, rows: np.ndarray) -> None:
+        self.rows = np.sort(rows)
+        if len(rows) < len(kernel):
+            whole, kernel, crowding = kernel, padded(len(rows), len(rows), kernel), crowding[self.rows]
+            for target, row in zip(kernel, self.rows, strict=True):
+                target[: len(rows)] = whole[row, self.rows]
+        is_spread = len(rows) >= INTERIOR_ROWS and (1 / crowding).mean() > INTERIOR_SHARE
+        self.simplex = None if is_spread else DualSimplex(kernel, crowding)
+        self.interior, self.most_mass = partial(interior_optimum, kernel[:, : len(rows)], crowding), np.inf
 
-    def __init__(self, kernel: np.ndarray) -> None:
-        self.kernel, self.count = kernel, len(kernel)
-        self.prototypes = np.empty(0, dtype=int)
-        self.masses = np.arange(self.count, dtype=np.int32)
-        self.solver = highspy.Highs()
-        for option, value in (("output_flag", False), ("presolve", "off"), ("simplex_scale_strategy", 0)):
-            self.solver.setOptionValue(option, value)
-        self.solver.addVars(self.count + 1, np.zeros(self.count + 1), np.full(self.count + 1, np.inf))
-        self.solver.changeColCost(self.count, 1.0)
-        self.solver.addRow(self.count, self.count, self.count, self.masses, np.ones(self.count))
+    def solve(self, cap: float) -> tuple[np.ndarray, float]:
+        """The multipliers, and the slope of the greatest mass in `cap`, which only ever falls."""
+        if self.simplex and (solution := self.simplex.solve(cap)):
+            return solution
+        self.simplex = None
+        if self.most_mass > cap:
+            masses, self.weights, self.slope = self.interior(cap)
+            self.most_mass = masses.max()
+        return self.weights, self.slope
 
-    def add(self, prototypes: np.ndarray) -> None:
-        def constraints(chosen: np.ndarray) -> sparse.csr_array:
-            block = self.kernel[chosen]
-            return sparse.csr_array(np.c_[block * (block > NEGLIGIBLE), np.full(len(chosen), -1.0)])
 
-        rows = stack_rows([constraints(prototypes[at : at + BLOCK]) for at in range(0, len(prototypes), BLOCK)])
-        lower, upper = np.full(len(prototypes), -np.inf), np.zeros(len(prototypes))
-        self.solver.addRows(len(prototypes), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
-        self.prototypes = np.concatenate([self.prototypes, prototypes])
+def _optimal_weights(kernel: np.ndarray, crowding: np.ndarray, rejections: Sequence[float]) -> Iterator[np.ndarray]:
+    """For rising rejections. The cap depends on the greatest mass, which is concave in it: Newton's steps find both."""
+    islands = [_Island(kernel, crowding, rows) for rows in _islands(kernel)]
+    weights = np.zeros(len(kernel))
 
-    def add_all(self) -> None:
-        """From a cold start on the whole programme, the primal simplex is the faster."""
-        self.add(np.arange(self.count))
-        self.solver.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
+    def solve(cap: float) -> tuple[float, float]:
+        slopes = np.zeros(len(islands))
+        for place, island in enumerate(islands):
+            weights[island.rows], slopes[place] = island.solve(cap)
+        return cap, slopes.sum()
 
-    def weights(self, rejection: float) -> np.ndarray:
-        cap = min(1 / rejection, self.count) if rejection else self.count
-        self.solver.changeColsBounds(self.count, self.masses, np.zeros(self.count), np.full(self.count, cap))
-        while True:
-            self.solver.run()
-            self.solver.setOptionValue("simplex_strategy", DUAL_SIMPLEX)
-            if self.solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-                self.solver.clearSolver()  # a stale basis can stall on nearly equal rows
-                self.solver.run()
-            if self.solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-                raise NotApplicable("LP found no optimum at this width. Try another width, or svdd.")
-            solution = self.solver.getSolution()
-            values = np.array(solution.col_value)
-            excess = self.kernel @ values[:-1] - values[-1] * (1 + TOLERANCE)
-            excess[self.prototypes] = 0.0
-            violated = np.argsort(-excess)[: min((excess > 0).sum(), max(8, len(self.prototypes) // 2))]
-            if not len(violated):
-                break
-            self.add(violated)
-        weights = np.zeros(self.count)
-        weights[self.prototypes] = -np.array(solution.row_dual[1:])
-        weights[weights <= 1e-10] = 0.0
-        return weights / weights.sum()
+    cap, slope = solve(2.0)  # no mass can exceed 1
+    for rejection in rejections:
+        while weights.sum() < (1 - TOLERANCE) * cap * (rejection * len(kernel) - slope):
+            cap, slope = solve(weights.sum() / (rejection * len(kernel) - slope))
+        kept = weights * (weights > 1e-9 * weights.max())
+        yield kept / kept.sum()
 
 
 @step("lp", learnt="training_rows=geometry_ width_ weights_")
@@ -101,7 +104,7 @@ class LP(KernelDetector):
     The score is -log(1 - mixture), which orders rows as the mixture does but does not saturate.
     """
 
-    revision = 1
+    revision = 2
     has_own_boundary = True
     row_limit = 8000
 
@@ -116,15 +119,18 @@ class LP(KernelDetector):
 
     @classmethod
     def _learn_width(cls, models: Sequence[Self], geometry: Geometry, width: float) -> None:
-        kernel = _similarities(geometry.matrix(), width)
-        programme = _Programme(kernel)
-        crowding = kernel.sum(axis=1)
-        if len(kernel) <= MAX_WHOLE_ROWS and _is_level(kernel, crowding):
-            programme.add_all()
-        else:  # a row with next to no neighbours can only be covered by itself
-            programme.add(np.union1d(np.flatnonzero(crowding < 2), [crowding.argmax()]))
-        for model in sorted(models, key=lambda model: model.rejection):
-            model.weights_ = programme.weights(model.rejection)
-            sums = np.sort(kernel @ model.weights_)
-            model.boundary_ = float(sums[int(model.rejection * geometry.count + 1e-9)])
+        squared, crowding = geometry.matrix(), np.empty(geometry.count)
+        kernel = padded(geometry.count, geometry.count, squared)
+        # Stretching changes no weight, and keeps a wide kernel's differences above the solver's tolerance.
+        floor = 1 - np.tanh(max(squared.max() / (2 * width**2), LEAST_SPAN))
+        _fill_similarities(squared, 1 / width**2, floor, kernel, crowding)
+        del squared
+        models = sorted(models, key=lambda model: model.rejection)
+        solutions = _optimal_weights(kernel, crowding, [model.rejection for model in models])
+        for model, weights in zip(models, solutions, strict=True):
+            held = np.flatnonzero(weights)
+            sums = weights[held] @ kernel[held] if len(held) < len(kernel) / 4 else weights @ kernel
+            model.weights_ = weights
+            boundary = np.sort(sums[: len(kernel)])[int(model.rejection * geometry.count + 1e-9)]
+            model.boundary_ = float(floor + (1 - floor) * boundary)
             model.training_threshold_ = float(-np.log(model.boundary_) + 10 * TOLERANCE)
