@@ -8,25 +8,66 @@ import numpy as np
 from occ.detectors.base import Detector, Grid, positions_by
 from occ.geometry import Geometry, Queries
 from occ.geometry.jit import jit
+from occ.geometry.lanes import exp
 
-# Lower exponents give subnormal numbers, which are slow.
-LOWEST_EXPONENT = -600.0
 UNDERFLOWED = 1e-240
 
 
 @jit
-def _exponents(squared: np.ndarray, nearest: np.ndarray, rate: float, out: np.ndarray) -> np.ndarray:
+def _to_kernels(values: np.ndarray, rate: float, is_sigmoid: bool) -> float:
+    """From squared distances, in place, divided by the nearest one's Gaussian. Returns the log of that."""
+    bits = values.view(np.int64)
+    least = bits[0]
+    for j in range(len(bits)):  # they order as their bits do, and an integer minimum vectorises
+        least = min(least, bits[j])
+    nearest = np.int64(least).view(np.float64)
+    shift = nearest if nearest < np.inf else 0.0
+    for j in range(len(values)):
+        values[j] = exp((shift - values[j]) * rate)
+    if is_sigmoid:
+        half = np.exp(-rate * shift) / 2 if rate * shift < 40 else 0.0
+        for j in range(len(values)):
+            values[j] /= 0.5 + values[j] * half
+    return -rate * shift
+
+
+@jit
+def _log_sums(squared: np.ndarray, held: np.ndarray, weights: np.ndarray, rate: float, is_sigmoid: bool) -> np.ndarray:
+    """A row for each row of `weights`, which are those of the columns `held`."""
+    logs, kernels = np.empty((len(weights), len(squared))), np.empty(len(held))
     for i in range(len(squared)):
-        source, target, shift = squared[i], out[i], nearest[i]
-        for j in range(len(source)):
-            exponent = (shift - source[j]) * rate
-            target[j] = exponent if exponent > LOWEST_EXPONENT else LOWEST_EXPONENT
-    return out
+        if len(held) == squared.shape[1]:
+            for j in range(len(held)):
+                kernels[j] = squared[i, j]
+        else:
+            for j in range(len(held)):
+                kernels[j] = squared[i, held[j]]
+        log_factor = _to_kernels(kernels, rate, is_sigmoid)
+        for model in range(len(weights)):
+            total = 0.0
+            for j in range(len(held)):
+                total += weights[model, j] * kernels[j]
+            logs[model, i] = np.log(total) + log_factor
+            if total < UNDERFLOWED:  # the nearest row has weight in another model only, so this needs its own shift
+                own, total = np.empty(len(held)), 0.0
+                for j in range(len(held)):
+                    own[j] = squared[i, held[j]] if weights[model, j] else np.inf
+                own_factor = _to_kernels(own, rate, is_sigmoid)
+                for j in range(len(held)):
+                    total += weights[model, j] * own[j]
+                logs[model, i] = np.log(total) + own_factor
+    return logs
+
+
+@jit
+def _exponentiate(values: np.ndarray, factor: float) -> np.ndarray:
+    for j in range(len(values)):
+        values[j] = exp(factor * values[j])
+    return values
 
 
 def gaussian_in_place(squared: np.ndarray, rate: float) -> np.ndarray:
-    flat = squared.reshape(1, -1)
-    return np.exp(_exponents(flat, np.zeros(1), rate, flat), out=flat).reshape(squared.shape)
+    return _exponentiate(squared.reshape(-1), -rate).reshape(squared.shape)
 
 
 class KernelDetector(Detector):
@@ -38,6 +79,7 @@ class KernelDetector(Detector):
 
     positive_settings = ("width",)
     width_factor: ClassVar[float] = 1.0  # the kernel falls as exp(-d^2 / (width_factor * width^2))
+    is_sigmoid: ClassVar[bool] = False  # the kernel is 2g / (1 + g), for that Gaussian g
     width: float | None
     width_: float
     weights_: np.ndarray
@@ -60,24 +102,6 @@ class KernelDetector(Detector):
     def _learn_width(cls, models: Sequence[Self], geometry: Geometry, width: float) -> None:
         raise NotImplementedError
 
-    @staticmethod
-    def _reshape_kernel(kernels: np.ndarray, log_factors: np.ndarray) -> None:
-        """Turns Gaussians, each row divided by exp(log_factor), into the method's kernel, in place."""
-
-    @classmethod
-    def _log_sums(cls, squared: np.ndarray, nearest: np.ndarray, weights: np.ndarray, rate: float) -> np.ndarray:
-        kernels = _exponents(squared, nearest, rate, np.empty_like(squared))
-        np.exp(kernels, out=kernels)
-        cls._reshape_kernel(kernels, -rate * nearest)
-        sums = weights @ kernels.T
-        logs = np.log(sums) - rate * nearest
-        # The nearest row may carry weight in another model only; then this one needs its own shift.
-        for model in np.flatnonzero(sums.min(axis=1) < UNDERFLOWED) if len(weights) > 1 else ():
-            lost, held = sums[model] < UNDERFLOWED, np.flatnonzero(weights[model])
-            part = squared[lost].take(held, axis=1)
-            logs[model, lost] = cls._log_sums(part, _nearest(part), weights[model, held][None], rate)[0]
-        return logs
-
     @classmethod
     def _scores_together(cls, models: Sequence[Self], queries: Queries) -> np.ndarray:
         geometry = queries.geometry
@@ -91,23 +115,15 @@ class KernelDetector(Detector):
         groups = []
         for width, positions in positions_by([model.width_ for model in models]).items():
             held = np.flatnonzero(weights[positions][:, support].any(axis=0))
-            groups.append((1 / (cls.width_factor * width**2), positions, held, weights[positions][:, support[held]]))
+            rate, held_weights = 1 / (cls.width_factor * width**2), weights[positions].take(support[held], axis=1)
+            groups.append((rate, np.array(positions), held.astype(np.uint32), held_weights))
         for part, squared in reduced.blocks():
             if reduced is not queries and queries.own is not None:
                 squared[queries.own[part, None] == support] = np.inf
-            nearest = _nearest(squared)
-            for rate, positions, held, held_weights in groups:
-                some = squared if len(held) == len(support) else squared.take(held, axis=1)
-                shift = nearest if some is squared else _nearest(some)
-                scores[positions, part] = -cls._log_sums(some, shift, held_weights, rate)
+            for rate, places, columns, held_weights in groups:
+                scores[places, part] = -_log_sums(squared, columns, held_weights, rate, cls.is_sigmoid)
         if queries.own is not None:
             own = weights[:, queries.own]
             # A row that holds all the weight cannot be left out; its own kernel is 1.
             scores = np.where(own < 1 - 1e-9, scores + np.log1p(-np.minimum(own, 1 - 1e-9)), 0.0)
         return scores
-
-
-def _nearest(squared: np.ndarray) -> np.ndarray:
-    nearest = squared.min(axis=1)
-    nearest[nearest == np.inf] = 0.0
-    return nearest

@@ -106,16 +106,12 @@ class LP(KernelDetector):
 
     revision = 2
     has_own_boundary = True
+    is_sigmoid = True
     row_limit = 8000
 
     def __init__(self, width: float | None = None, rejection: float = 0.05) -> None:
         self.width = width
         self.rejection = rejection
-
-    @staticmethod
-    def _reshape_kernel(kernels: np.ndarray, log_factors: np.ndarray) -> None:
-        factors = np.exp(log_factors)[:, None] * (log_factors > -40)[:, None]
-        kernels /= 0.5 + kernels * (0.5 * factors)
 
     @classmethod
     def _learn_width(cls, models: Sequence[Self], geometry: Geometry, width: float) -> None:
