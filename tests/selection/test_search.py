@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from occ import OccError, OneClassSearch, make_detector
 from occ.detectors import Detector
 from occ.geometry import Geometry
-from occ.selection import Effort, Problem, Search
+from occ.selection import Effort, Problem, Search, proposals
 from occ.selection.shifting import shifted_points
 from tests.detectors.test_common import HELD_OUT_CHECKS
 
@@ -148,7 +148,7 @@ def test_tpe_keeps_to_its_budget_and_its_seed():
 
 @pytest.mark.parametrize("trials", [None, 8])
 def test_only_what_optuna_proposes_is_evaluated(trials, monkeypatch):
-    for sampler in (optuna.samplers.GridSampler, optuna.samplers.TPESampler):
+    for sampler in (proposals._GridSampler, optuna.samplers.TPESampler):
         monkeypatch.setattr(sampler, "infer_relative_search_space", lambda *_: {})
         monkeypatch.setattr(sampler, "sample_independent", lambda *_: 14)
     search = OneClassSearch("lof", trials=trials).fit(X)
