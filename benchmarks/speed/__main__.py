@@ -17,6 +17,7 @@ from benchmarks.speed import cases
 from benchmarks.speed.chart import draw_chart
 from benchmarks.speed.inputs import generated, load_input
 from benchmarks.speed.peers import PEERS, PYOD, PYTHON_LOOPS
+from occ import OneClassSearch
 
 INPUTS = {
     "single": ["small", "medium", "large", "narrow", "wide", "sparse"],
@@ -72,7 +73,8 @@ def main() -> None:
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for name in options.detectors:  # imports and compilation stay out of the warm times
-            cases.single_fit(name, generated("small").capped(50))
+            cases.single_fit(name, few := generated("small").capped(50))
+            OneClassSearch(cases.prototype_of(name), trials=1).fit(few.train)
         for label, case in planned(options.parts, options.detectors, options.inputs):
             rows.append(row := label | case())
             print(
