@@ -47,3 +47,13 @@ def test_every_measure_comes_from_scores_and_mcc_needs_a_threshold_too(seed):
 def test_recall_counts_the_outliers_above_all_but_a_hundredth_of_the_normal_rows():
     scores = np.r_[np.arange(101.0), 50, 99, 99.5, 200]
     assert recall_at_1pct(scores, np.arange(105) > 100) == 0.5
+
+
+@given(seed=st.integers(0, 2**31), count=st.integers(2, 300), has_both=st.booleans())
+def test_a_stack_of_results_is_measured_exactly_as_each_alone(seed, count, has_both):
+    rng, truth = np.random.default_rng(seed), tied_case(seed, count)[1] & has_both
+    stack, thresholds = rng.normal(size=(6, count)).round(rng.integers(3)), rng.normal(size=6)
+    stack[0] = 1
+    alone = [measured(scores, truth, threshold) for scores, threshold in zip(stack, thresholds, strict=True)]
+    for name, together in measured(stack, truth, thresholds).items():
+        np.testing.assert_array_equal(together, [found[name] for found in alone])

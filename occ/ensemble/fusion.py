@@ -34,10 +34,21 @@ def _ranks_among(reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return len(reference) - (reference.searchsorted(scores, "left") + reference.searchsorted(scores, "right")) / 2
 
 
+def batch_shares(member_scores: np.ndarray) -> np.ndarray:
+    """Reciprocal ranks as Marques et al. 2023 have them (section 5.6): among the batch, which is the last axis."""
+    order, count = np.argsort(-member_scores, axis=-1), member_scores.shape[-1]
+    ordered, is_edge = np.take_along_axis(member_scores, order, -1), np.ones((*order.shape[:-1], count + 1), bool)
+    is_edge[..., 1:-1] = ordered[..., 1:] != ordered[..., :-1]
+    higher = np.maximum.accumulate(is_edge[..., :-1] * np.arange(count), axis=-1)
+    lower = np.maximum.accumulate(is_edge[..., :0:-1] * np.arange(count), axis=-1)[..., ::-1]
+    shares = np.empty(order.shape)
+    np.put_along_axis(shares, order, 1 / (RANK_OFFSET + (higher - lower + count + 1) / 2), -1)
+    return shares
+
+
 def fuse_batch(member_scores: np.ndarray) -> np.ndarray:
-    """Reciprocal ranks as Marques et al. 2023 have them (section 5.6): among the batch. For studies only."""
-    ranks = np.array([_ranks_among(np.sort(scores), scores) + 0.5 for scores in member_scores])
-    return (1 / (RANK_OFFSET + ranks)).sum(axis=0)
+    """For studies only."""
+    return batch_shares(member_scores).sum(axis=0)
 
 
 @step("reciprocal_ranks", learnt="references")
@@ -140,6 +151,6 @@ class SoftMaximum:
 
 
 def above_average(losses: np.ndarray) -> np.ndarray:
-    """The members that the criterion rates better than the mean; all of them where they tie."""
-    better = losses < losses.mean() - 1e-12
-    return better if better.any() else np.ones(len(losses), bool)
+    """The members, along the first axis, that the criterion rates better than the mean; all of them where they tie."""
+    better = losses < losses.mean(axis=0) - 1e-12
+    return better | ~better.any(axis=0)

@@ -1,12 +1,12 @@
 """A study's results as one table, with its ensembles. It only reads units, and works on an unfinished study."""
 
-import json
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,39 +14,14 @@ from occ import metrics
 from occ.data.library import replaced_datasets
 from occ.errors import OccError, listed
 from occ.files import Place
-from occ.metrics import MEASURES, measured
 from occ.seeds import digest
-from occ.study.store import UNIT_SCHEMA, Study, read_table, unit_path, write_table
+from occ.study.store import Study, read_table, unit_path, write_table
+from occ.study.summary import ENSEMBLES, NEEDED, OUTCOME, SUMMARY_SCHEMA, StoredRows, ensembles_under
 
-ENSEMBLES = ("rrf_all", "rrf_selected")
 DAMAGED = "Its stored file is damaged. The next run computes it again."
-STORED = ["params", "seconds", "loss", "regret", "scores_batch", "status", "reason"]
-OUTCOME = [STORED[0], *MEASURES, *STORED[1:]]
 SPLIT_FACTS = ["scenario", "source", "dataset", "dataset_hash", "task", "repeat", "train_rows", "columns"]
-SUMMARY_SCHEMA = pa.schema(
-    [("split", pa.int64()), ("stamp", pa.int64()), ("detector", pa.string()), ("criterion", pa.string())]
-    + [UNIT_SCHEMA.field(name) for name in OUTCOME]
-)
-
-
-def _ensemble_rows(criterion: str, members: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    from occ.ensemble.fusion import above_average, fuse_batch
-
-    chosen = {"rrf_all": members}
-    if criterion != "fixed" and members:
-        kept = above_average(np.array([member["loss"] for member in members]))
-        chosen["rrf_selected"] = [member for member, keep in zip(members, kept, strict=True) if keep]
-    rows = []
-    for name in ENSEMBLES[: 1 if criterion == "fixed" else 2]:
-        row: dict[str, Any] = {"detector": name, "criterion": criterion}
-        if len(members) < 2:
-            rows.append(row | {"status": "skipped", "reason": "Fewer than two members have results."})
-            continue
-        scores = fuse_batch(np.array([member["outlier_score"] for member in chosen[name]]))
-        row["params"] = json.dumps({"members": [member["detector"] for member in chosen[name]]})
-        row |= measured(scores, members[0]["is_outlier"])
-        rows.append(row | {"seconds": sum(member["seconds"] for member in members), "status": "ok", "reason": ""})
-    return rows
+STAMPED_SCHEMA = SUMMARY_SCHEMA.append(pa.field("stamp", pa.int64()))
+BLOCK_UNITS, BLOCK_SCORES = 1000, 2**21  # whole splits are held until they pass either
 
 
 def _ensemble_members(study: Study) -> dict[str, list[str]]:
@@ -60,28 +35,28 @@ def _ensemble_members(study: Study) -> dict[str, list[str]]:
 
 def unit_rows(path: Place) -> list[dict[str, Any]] | None:
     """A unit's row for each criterion, with every measure taken from its scores. None if it is damaged."""
-    arrays = ["outlier_score", "is_outlier"]
-    if (table := read_table(path, ["detector", "criterion", *STORED, "threshold", *arrays])) is None:
+    if (unit := read_table(path, NEEDED)) is None:
         return None
-    rows = table.drop_columns(arrays).to_pylist()
-    for place, row in enumerate(rows):
-        if row["status"] == "ok":
-            row |= {name: table[name][place].values.to_numpy(zero_copy_only=False) for name in arrays}
-            row |= measured(row["outlier_score"], row["is_outlier"], row["threshold"])
-    return rows
+    return StoredRows([unit], [0], [""]).with_measures().to_pylist()
 
 
-def _summarise(keys: list[str], members: dict[str, list[str]], damaged: list[str]) -> list[dict[str, Any]]:
-    rows = []
-    for key in keys:
-        if (own := unit_rows(unit_path(key))) is None:
-            damaged.append(key)
-        rows += own or []
-    ensembles = []
-    for criterion, names in members.items():
-        ready = [row for row in rows if (row["criterion"], row["status"]) == (criterion, "ok")]
-        ensembles += _ensemble_rows(criterion, [row for row in ready if row["detector"] in names])
-    return rows + ensembles
+def _blocks(splits: Iterable[list[tuple[int, str, str]]], damaged: list[str]) -> Iterator[StoredRows]:
+    """Reads each split's units, given as (split, detector, key)."""
+    held: tuple[list, list, list] = [], [], []
+    scores, folder = 0, unit_path("any").parent  # finding the folder costs a fifth as much as reading a unit
+    for units in splits:
+        for split, detector, key in units:
+            if (unit := read_table(folder / f"{key}.parquet", NEEDED)) is None:
+                damaged.append(key)
+                continue
+            for column, value in zip(held, (unit, split, detector), strict=True):
+                column.append(value)
+            scores += unit.get_total_buffer_size() // 8
+        if len(held[0]) >= BLOCK_UNITS or scores >= BLOCK_SCORES:
+            yield StoredRows(*held)
+            held, scores = ([], [], []), 0
+    if held[0]:
+        yield StoredRows(*held)
 
 
 def _stored_rows(
@@ -96,16 +71,18 @@ def _stored_rows(
     # A summary is made again from the scores once a measure is added or changed.
     recipe = digest(OUTCOME, Path(metrics.__file__).read_text(encoding="utf-8"))
     is_usable = cached and cached.schema.metadata.get(b"recipe") == recipe.encode()
-    summary = (cached if cached and is_usable else SUMMARY_SCHEMA.empty_table()).to_pandas()
+    summary = (cached if cached and is_usable else STAMPED_SCHEMA.empty_table()).to_pandas()
     summary = summary[summary["stamp"] == summary["split"].map(stamps)]
-    stale = list(done[~done["split"].isin(summary["split"])].groupby("split")["key"].agg(list).items())
-    if stale:
-        members, parts = _ensemble_members(study), [pa.Table.from_pandas(summary, SUMMARY_SCHEMA, preserve_index=False)]
-        for split, keys in progress(stale):
-            rows = _summarise(keys, members, damaged)
-            marks = {"split": split, "stamp": -1 if damaged and damaged[-1] in keys else stamps[split]}
-            parts.append(pa.Table.from_pylist([row | marks for row in rows], SUMMARY_SCHEMA))
-        table = pa.concat_tables(parts).combine_chunks()
+    if len(stale := done[~done["split"].isin(summary["split"])]):
+        units = zip(*(stale[name].tolist() for name in ("split", "detector", "key")), strict=True)
+        splits, members = [list(own) for _, own in itertools.groupby(units, itemgetter(0))], _ensemble_members(study)
+        parts = [SUMMARY_SCHEMA.empty_table()]
+        for block in _blocks(progress(splits), damaged):
+            parts += [block.with_measures(), *block.ensembles(members)]
+        stamps[stale.loc[stale["key"].isin(damaged), "split"]] = -1
+        fresh = pa.concat_tables(parts)
+        fresh = fresh.append_column("stamp", pa.array(stamps[fresh["split"].to_numpy()], pa.int64()))
+        table = pa.concat_tables([pa.Table.from_pandas(summary, STAMPED_SCHEMA, preserve_index=False), fresh])
         with suppress(OSError):  # results can be read from a store that cannot be written
             write_table(path, table, recipe=recipe)
             for key in damaged:
@@ -137,7 +114,7 @@ def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> 
         stored = stored[~(early & (stored["criterion"] == criterion) & stored["detector"].isin(ENSEMBLES))]
         # An ensemble exists only in the repeats that all its members run.
         repeats = min(spec.detector(name).repeats or spec.repeats for name in names)
-        for name in ENSEMBLES[: 1 if criterion == "fixed" else 2]:
+        for name in ensembles_under(criterion):
             expected.append(
                 splits.loc[splits["repeat"] < repeats, ["split"]].assign(detector=name, criterion=criterion)
             )

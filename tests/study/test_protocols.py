@@ -174,7 +174,7 @@ def test_a_measure_and_a_scenario_are_one_entry_each_and_stored_studies_need_no_
     assert before[["average_precision", "recall_at_1pct"]].notna().all(axis=None)
     script = f"""
 from occ.metrics import MEASURES, Measure
-MEASURES["top"] = Measure(lambda scores, is_outlier: is_outlier[scores.argmax()], "top hit", "The top row is one.")
+MEASURES["top"] = Measure(lambda scores, is_outlier: is_outlier[scores.argmax(-1)], "top hit", "The top row is one.")
 from occ.study.scenarios import SCENARIOS, Scenario
 SCENARIOS["pair"] = Scenario("First pair", "Two classes.", "a table", lambda dataset: {{"0 vs 1": ((0,), (1,))}})
 from {__name__} import *
