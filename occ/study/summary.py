@@ -110,7 +110,7 @@ class StoredRows:
                 {column: np.array([word], object).repeat(rows.shape[1]) for column, word in words.items()}
                 | {"params": np.array([_params(names, tuple(own)) for own in kept.T.tolist()], object)}
                 | {"split": self.splits[rows[0]], "seconds": sum(seconds)}
-                | measured(sum(shares * kept[..., None]), is_outlier)
+                | measured(shares.sum(axis=0, where=kept[..., None]), is_outlier)
             )
         return parts
 
