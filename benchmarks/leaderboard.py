@@ -8,19 +8,23 @@ python -m benchmarks.leaderboard --again all
 import argparse
 import os
 import platform
+import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from occ.cli.display import unit_progress
 from occ.metrics import MEASURES, WATCHED
 from occ.report import wording
 from occ.report.charts import point_chart
 from occ.report.findings import compare
+from occ.study.compute import UnitComputer
 from occ.study.results import study_results
-from occ.study.run import run_units
 from occ.study.spec import StudySpec, load_spec
 from occ.study.standings import BATCH_NOTE, task_cells, with_batch_marks
+from occ.study.store import unit_path, write_unit
 from occ.workflows.studies import start_study
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -31,7 +35,7 @@ Every detector, both ensembles and `auto` on {datasets} ADBench sets, with no la
 
 ![Mean ROC AUC against the seconds for one split](images/leaderboard.svg)
 
-Names in bold have a higher mean than every cheaper method.
+In the chart, names in bold have a higher mean than every cheaper method.
 
 {table}
 
@@ -49,7 +53,7 @@ and each set is split {repeats} times. With fewer rows, the figures are not thos
   `auto` was developed on these same sets, which favours it.
 - `rrf_all` fuses the {members} tuned detectors, and `rrf_selected` those that `sds` rates above average. Both rank a
   row among the test rows, and cost as much as all the members together.
-- Seconds cover tuning, fitting and scoring one split on one thread: the median over repeats, and then the mean over
+- Seconds are the CPU time to tune, fit and score one split: the median over repeats, and then the mean over
   sets. They add up to {minutes:.0f} minutes, on a machine with {cores} {processor} cores.
 
 This command runs the study and writes this page. `--again auto,occ_fit` or `--again all` computes stored results anew.
@@ -67,7 +71,7 @@ def page_and_chart(spec: StudySpec, results: pd.DataFrame) -> tuple[str, str]:
     cells = task_cells(marked)
     comparison = compare(cells, "roc_auc", alpha=spec.alpha)
     assert comparison is not None
-    # A median leaves out the compiling and importing that a worker's first split pays for.
+    # A median leaves out the compiling and importing that the first split pays for.
     seconds = marked.groupby(["detector", "dataset"])["seconds"].median().groupby("detector").mean()
     means, ranks = cells.groupby("detector")[[*WATCHED, "regret"]].mean(), comparison.ranking.mean_ranks
     criteria = cells.groupby("detector")["criterion"].first()
@@ -95,10 +99,18 @@ def page_and_chart(spec: StudySpec, results: pd.DataFrame) -> tuple[str, str]:
     return page, point_chart(seconds, by_cost, ("seconds (log scale)", "mean ROC AUC"), unbeaten)
 
 
+def compute(spec: StudySpec, units: pd.DataFrame) -> None:
+    """In this process and by its CPU clock, so that other work on the machine does not count as cost."""
+    computer = UnitComputer(spec)
+    with unit_progress(units) as on_unit, threadpool_limits(1), patch("time.perf_counter", time.process_time):
+        for unit in units.to_dict("records"):
+            write_unit(unit_path(unit["key"]), computer(unit))
+            on_unit(unit, None)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--again", default="", help="Detectors with commas, or all.")
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     study = start_study(load_spec("leaderboard"), print)
     names = set(study.units["detector"])
@@ -106,8 +118,7 @@ def main() -> None:
     if again - names:
         parser.error(f"the study has no detector {', '.join(sorted(again - names))}")
     units = study.units[study.units["detector"].isin(again) | study.units.index.isin(study.pending().index)]
-    with unit_progress(units) as on_unit:
-        run_units(study, units, options.jobs, on_unit, force=True)
+    compute(study.spec, units)
     page, chart = page_and_chart(study.spec, study_results(study))
     (DOCS / "leaderboard.md").write_text(page, encoding="utf-8")
     (DOCS / "images/leaderboard.svg").write_text(chart, encoding="utf-8")

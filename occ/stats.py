@@ -44,13 +44,27 @@ def _signed_rank_p(differences: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class PairTest:
-    """The first method against the second. `p_value` is None with too few datasets."""
+    """The first method against the second.
+
+    Attributes
+    ----------
+    wins, ties, losses : int
+        Counts of datasets.
+    mean_difference : float
+        The first less the second.
+    signed_rank_sum : float
+        The test's direction, which can differ from the mean's.
+    p_value : float or None
+        None with too few datasets.
+    significant : bool
+        Whether it is below `alpha`.
+    """
 
     wins: int
     ties: int
     losses: int
     mean_difference: float
-    signed_rank_sum: float  # the test's direction, which can differ from the mean's
+    signed_rank_sum: float
     p_value: float | None
     alpha: float = ALPHA
 
@@ -60,7 +74,20 @@ class PairTest:
 
 
 def wilcoxon(first: pd.Series, second: pd.Series, alpha: float = ALPHA) -> PairTest:
-    """The two-sided signed-rank test. Datasets on which the two tie are set aside."""
+    """The two-sided signed-rank test. Datasets on which the two tie are set aside.
+
+    Parameters
+    ----------
+    first, second : Series
+        Two methods' scores on the same datasets, in the same order.
+    alpha : float
+        The significance level.
+
+    Returns
+    -------
+    PairTest
+        Of `first` against `second`.
+    """
     differences = np.round(np.asarray(first, float) - np.asarray(second, float), DIGITS)
     unequal = differences[differences != 0]
     p_value = _signed_rank_p(differences) if len(differences) >= wilcoxon_datasets(alpha) else None
@@ -86,10 +113,16 @@ def critical_difference(methods: int, datasets: int, alpha: float = ALPHA) -> fl
 
 @dataclass(frozen=True)
 class Ranking:
-    """`mean_ranks` is sorted, best first. Among equals the higher mean score comes first.
+    """Methods in order, and which of them differ.
 
-    `p_value` is Friedman's and `pairwise` holds those of `post_hoc`. Both are None with too few datasets, and with
-    fewer than three methods, where `wilcoxon` is the test to use.
+    Attributes
+    ----------
+    mean_ranks : Series
+        Sorted, best first. Among equals the higher mean score comes first.
+    p_value : float or None
+        Friedman's. None with too few datasets, and with fewer than three methods, where `wilcoxon` is the test to use.
+    pairwise : DataFrame or None
+        The p-values of `post_hoc`.
     """
 
     mean_ranks: pd.Series
@@ -109,11 +142,12 @@ class Ranking:
 
     @property
     def holm_datasets(self) -> int:
-        """With fewer, no pair can pass Holm's correction."""
+        """With fewer datasets, no pair can pass Holm's correction."""
         return wilcoxon_datasets(self.alpha / math.comb(len(self.mean_ranks), 2))
 
     @property
     def leaders(self) -> list[str]:
+        """The methods of best mean rank."""
         return self.mean_ranks.index[self.mean_ranks == self.mean_ranks.iloc[0]].tolist()
 
     @property
@@ -154,9 +188,28 @@ def _nemenyi_table(mean_ranks: np.ndarray, datasets: int) -> np.ndarray:
 
 
 def rank_methods(scores: pd.DataFrame, alpha: float = ALPHA, post_hoc: PostHoc = "nemenyi") -> Ranking:
-    """`scores` has a row for each dataset, a column for each method, and no gaps.
+    """Mean ranks and Friedman's test, with a test for each pair.
 
-    `holm` is Wilcoxon's test for each pair, with Holm's correction (Benavoli, Corani and Mangili 2016).
+    Parameters
+    ----------
+    scores : DataFrame
+        A row for each dataset, a column for each method, and no gaps. Higher is better.
+    alpha : float
+        The significance level.
+    post_hoc : "nemenyi" or "holm"
+        The latter is Wilcoxon's test with Holm's correction (Benavoli, Corani and Mangili 2016).
+
+    Returns
+    -------
+    Ranking
+        Of the columns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> ranking = rank_methods(pd.DataFrame({"a": [0.9] * 8, "b": [0.8] * 8, "c": [0.7] * 8}))
+    >>> ranking.leaders, ranking.cliques
+    (['a'], [['a', 'b'], ['b', 'c']])
     """
     if scores.empty or scores.isna().any(axis=None):
         raise ValueError("Ranking needs a score for every method on every dataset.")

@@ -1,9 +1,15 @@
 """The examples in the manual run as written."""
 
+import doctest
+import os
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from occ import OneClassSearch
@@ -39,6 +45,36 @@ def test_the_spec_with_outside_detectors(tmp_path):
     for unit in plan_units(spec).head(2).to_dict("records"):
         [row] = UnitComputer(spec)(unit)
         assert row["roc_auc"] > 0.9
+
+
+def test_the_api_reference_is_current():
+    written = runpy.run_path(str(ROOT / "docs/write_api.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text() == written, "Run: python docs/write_api.py"
+
+
+@pytest.mark.parametrize("example", examples("api.md", "pycon"), ids=lambda example: example.split()[4])
+def test_the_api_examples(example):
+    failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(example, {}, "api.md", None, 0))
+    assert tried > 2 and not failed
+
+
+def test_the_worked_example_of_shipping(tmp_path):
+    """The researcher's is in test_paper.py."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    runners, printed = {"python": [sys.executable, "-c"], "sh": ["bash", "-eo", "pipefail", "-c"]}, ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/shipping.md").read_text(), re.DOTALL):
+        if language in runners:
+            options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
+            done = subprocess.run([*runners[language], block], **options)
+            assert done.returncode == 0, done.stderr
+            printed = done.stdout + done.stderr
+        else:  # the last digits may differ between machines
+            for line in block.splitlines():
+                assert re.sub(r"[\d.]+", "0", line) in re.sub(r"[\d.]+", "0", printed)
+    is_bad = pd.read_csv(tmp_path / "checked.csv")["verdict"] == "bad"
+    flagged = pd.read_csv(tmp_path / "tuesday-scores.csv")["is_outlier"]
+    assert flagged[is_bad].all() and flagged[~is_bad].mean() < 0.03
+    assert len(list(tmp_path.glob("incoming/scored/*/report.html"))) == 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

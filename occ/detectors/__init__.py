@@ -67,7 +67,22 @@ __all__ = ["REGISTRY", "Detector", "External", "make_detector"]
 
 
 def make_detector(name: str, /, **settings: Any) -> Detector:
-    """A detector by its id, such as "lof" or "pyod:INNE"."""
+    """An unfitted detector.
+
+    Parameters
+    ----------
+    name : str
+        An id such as "lof", or "pyod:" and the name of one of PyOD's classes.
+    **settings
+        Its constructor's arguments. `rejection` is the share of new normal rows that `predict` flags.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> model = make_detector("lof", k=10).fit(np.random.default_rng(0).normal(size=(100, 2)))
+    >>> model.predict([[0.0, 0.0], [9.0, 9.0]]).tolist()
+    [1, -1]
+    """
     if name.startswith("pyod:"):
         return wrap(pyod_class(name.removeprefix("pyod:")), **settings)
     if name not in REGISTRY and name not in COMPOSITES:

@@ -202,7 +202,7 @@ class Detector(OneClassMixin, BaseEstimator):
         return self
 
     def held_out_scores(self) -> np.ndarray:
-        """Where the method cannot leave a row out, five more fits give them, on first use."""
+        """Each training row's score as if it were new. Unless the method leaves rows out, five fits give them."""
         if not self._held_out:
             scores = self.training_scores_
             if not self.leaves_rows_out and self.geometry_.count == len(scores):

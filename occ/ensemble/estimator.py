@@ -64,15 +64,25 @@ class RankEnsemble(OneClassMixin, BaseEstimator):
 
     Parameters
     ----------
-    detectors : ids, estimators or searches. An id may name a view first, as in "scaled/lof".
-    criterion : as for `OneClassSearch`
-    select : False keeps every detector
-    rejection : the share of new normal rows that `predict` flags
+    detectors : list
+        Ids, estimators or searches. An id may name a view first, as in "scaled/lof".
+    criterion : str
+        As for `OneClassSearch`.
+    select : bool
+        False keeps every detector.
+    rejection : float
+        The share of new normal rows that `predict` flags.
+    effort : Effort, optional
+        The criteria's folds and sample counts.
+    random_state : int or None
+        The same seed and rows give the same ensemble.
 
     Attributes
     ----------
-    members_ : the fitted detectors that were kept
-    leaderboard_ : each detector's settings and loss, and whether it was kept
+    members_ : list of Detector
+        The fitted detectors that were kept.
+    leaderboard_ : list of dict
+        Each detector's settings and loss, and whether it was kept.
 
     Examples
     --------

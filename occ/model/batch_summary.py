@@ -47,12 +47,23 @@ class BatchSummary(Sequence[str]):
 
     Attributes
     ----------
-    rows, flagged, expected, beyond_chance
-    alert : whether alarms are beyond chance or a column has shifted, as for at most one clean batch in a hundred
-    alarms, extremes : the rows flagged at the false-alarm rate, and those beyond every normal row, against chance
-    groups : the flagged rows by cause, the largest excess over chance first
-    shifts : a sentence for each shifted column, the largest shift first
-    untested : for each column that could not be tested for a shift, why not
+    rows, flagged : int
+        How many rows the batch has, and how many of them are flagged.
+    expected : float
+        How many a clean batch of this size has flagged, on average.
+    beyond_chance : bool
+        Whether `alarms` or `extremes` are.
+    alert : bool
+        Whether alarms are beyond chance or a column has shifted, as for at most one clean batch in a hundred.
+    alarms, extremes : Count
+        The rows flagged at the false-alarm rate, and those beyond every normal row: `seen`, `expected` and
+        `most_by_chance`.
+    groups : tuple
+        The flagged rows by `cause`, the largest excess over chance first.
+    shifts : dict
+        A sentence for each shifted column, the largest shift first.
+    untested : dict
+        For each column that could not be tested for a shift, why not.
 
     Examples
     --------

@@ -66,20 +66,39 @@ def chosen_method(detector: Any, criterion: str | None, seed: int) -> tuple[Meth
 class AutoOneClass(OneClassMixin, BaseEstimator):
     """Learns from normal rows, and flags new ones at a stated false-alarm rate, with reasons.
 
+    `X` is a data frame, an array, a sparse matrix or a list of texts.
+
     Parameters
     ----------
-    false_alarm_rate : the share of normal rows that may be flagged. It can be changed after fitting.
-    roles : a column's name to number, category, text, group, time, id or ignore, where the inferred role is wrong
-    time_budget : in seconds
-    keep_suspects : False drops the training rows that stand far apart
-    detector : "auto", ids with commas, an estimator, a `OneClassSearch` or a `RankEnsemble`
-    criterion : how ids are tuned; "sds" by default
-    embeddings : for texts, a sentence encoder's name on the Hugging Face hub, its folder, or "none"
+    false_alarm_rate : float
+        The share of normal rows that may be flagged. `set_params` changes it after fitting, with no refit.
+    roles : dict, optional
+        A column's name to number, category, text, group, time, id or ignore, where the inferred role is wrong.
+    time_budget : float
+        Seconds for fitting.
+    keep_suspects : bool
+        False drops the training rows that stand far apart.
+    random_state : int or None
+        The same seed and rows give the same model.
+    detector : str or estimator
+        "auto", ids with commas, an estimator, a `OneClassSearch` or a `RankEnsemble`.
+    criterion : str, optional
+        How ids are tuned, as for `OneClassSearch`. By default "sds".
+    embeddings : str, optional
+        For texts, a sentence encoder's name on the Hugging Face hub, its folder, or "none".
 
     Attributes
     ----------
-    roles_, leaderboard_, suspects_, notes_, feature_names_in_
-    false_alarm_rate_ : the rate asked for, or the lowest that the training rows can support
+    roles_ : dict
+        Each column's role.
+    leaderboard_ : list of dict
+        The members, and how each was rated without labels.
+    suspects_ : list of dict
+        The most unusual training rows, with reasons.
+    notes_ : list of str
+        What fitting noticed about the rows.
+    false_alarm_rate_ : float
+        The rate asked for, or the lowest that the training rows can support.
 
     Examples
     --------
@@ -237,6 +256,7 @@ class AutoOneClass(OneClassMixin, BaseEstimator):
         return evaluate(self.model_, found.outlier_score, found.p_value, marked_bad(y, len(found.p_value)))
 
     def save(self, path: str | Path) -> None:
+        """Writes a model file, which holds no pickle. `occ.load` and `occ score` read it."""
         save_model(self.model_, place(path))
 
     def _repr_html_(self) -> str:

@@ -77,7 +77,8 @@ def _shipping(study: Study, results: pd.DataFrame) -> tuple[str, str] | None:
     )
     if outside := outside_names(entries_of(study.spec, *found)):
         return f"{words} It cannot go into a model file, since {outside[0]} is an outside class.", ""
-    return f"{words} To fit it to your own good rows:", f"occ fit good.csv --from-study {study.name}"
+    name = study.name if study.is_current else study.reference
+    return f"{words} To fit it to your own good rows:", f"occ fit good.csv --from-study {name}"
 
 
 def compose(

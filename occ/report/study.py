@@ -33,14 +33,24 @@ def paper_path(study: Study) -> Path:
 def write_report(study: Study, results: pd.DataFrame | None = None, nights: pd.DataFrame | None = None) -> Path:
     """Writes the report in the study's folder of OCC_HOME, unless it is there already for these very results.
 
-    `results` is `study_results(study)`, for a caller that has it. `nights` adds the trend over nights, as
-    `occ.study.nights.trend` gives it.
+    Parameters
+    ----------
+    study : Study
+        From `open_study`.
+    results : DataFrame, optional
+        `study_results(study)`, for a caller that has it.
+    nights : DataFrame, optional
+        Adds the trend over nights, as `occ.study.nights.trend` gives it.
+
+    Returns
+    -------
+    Path
+        Of the HTML file.
     """
     results = study_results(study) if results is None else results
     distances = corpus_distances(study)
-    stamp = digest(
-        study.reference, study.spec.alpha, study.notes, _code_digest(), _results_digest(results, nights), distances
-    )
+    plan = study.reference, study.is_current, study.spec.alpha, study.notes
+    stamp = digest(*plan, _code_digest(), _results_digest(results, nights), distances)
     folder = home("studies", study.name)
     path, exports = folder / REPORT_NAME, folder / EXPORTS_NAME
     with FileLock(folder / ".report.lock"):

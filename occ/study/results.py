@@ -94,10 +94,19 @@ def _stored_rows(
 def study_results(study: Study, progress: Callable[[list], Iterable] = iter) -> pd.DataFrame:
     """A row for every planned (split, detector, criterion) and ensemble, whether it has a result or not.
 
-    `status` is ok, skipped, failed or missing, and `reason` says why. `key` names the unit; an ensemble has
-    none, and is missing until all its members have been tried. `is_stale` marks results on data that
-    have since been replaced, and `scores_batch` those that depend on the other test rows.
-    `progress` wraps the list of splits to read.
+    Parameters
+    ----------
+    study : Study
+        From `open_study`. It need not be finished.
+    progress : callable
+        Wraps the list of splits whose units are to be read.
+
+    Returns
+    -------
+    DataFrame
+        The columns of `occ results`, and more. `status` is ok, skipped, failed or missing, and `reason` says why.
+        `key` names the unit; an ensemble has none, and is missing until all its members have been tried. `is_stale`
+        marks results on data that have since been replaced.
     """
     units, spec = study.units.join(study.states()), study.spec
     stored, damaged = _stored_rows(study, units[units["written"] > 0], progress)

@@ -9,9 +9,12 @@ import occ
 from occ import AutoOneClass
 from occ.data.library import load_dataset
 from occ.metrics import roc_auc
+from occ.report.study import write_report
+from occ.study.plan import plan_units
 from occ.study.results import study_results
 from occ.study.scenarios import split_of, tasks_of
-from occ.study.store import open_study
+from occ.study.spec import load_spec
+from occ.study.store import open_study, save_study
 from tests.model.production_line import faulty_rows, good_rows
 from tests.model.test_commands import printed
 
@@ -67,6 +70,12 @@ def test_the_report_names_the_command_that_ships_the_label_free_winner(run, occ_
         results.query("criterion == 'sds' and detector in ('hbos', 'lof')").groupby("detector").roc_auc.mean().idxmax()
     )
     assert (model.detector, model.criterion) == (best, "sds")
+
+    earlier, spec = open_study("mine"), load_spec("mine.toml", detectors=["knn"])
+    save_study(spec, plan_units(spec))
+    assert f"--from-study {earlier.reference}<" in write_report(earlier).read_text()
+    run("fit", "good.csv", "--from-study", earlier.reference, "--no-mlflow", "-o", "earlier.occ")
+    assert occ.load("earlier.occ").detector == best
 
 
 def test_a_winner_that_only_a_pickle_could_hold_is_refused(run):
