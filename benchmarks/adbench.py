@@ -15,10 +15,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import make_pipeline
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from occ import AutoOneClass, OccError, make_detector, metrics
+from occ import AutoOneClass, OccError, metrics
 from occ.data.library import expand_names, load_dataset
 from occ.data.tables import as_table
 from occ.seeds import derive_seed
@@ -48,8 +48,9 @@ def fitted(train: np.ndarray, bad: np.ndarray | None = None) -> AutoOneClass:
 
 
 def beside_knn(train: np.ndarray, test: np.ndarray, _: np.ndarray) -> dict[str, np.ndarray]:
-    knn = make_pipeline(StandardScaler(), make_detector("knn", k=5, average=True)).fit(train)
-    return {"knn": -knn.score_samples(test), "occ": fitted(train).outlier_score(test)}
+    scaled = StandardScaler().fit(train).transform
+    apart = NearestNeighbors(n_neighbors=5).fit(scaled(train)).kneighbors(scaled(test))[0]
+    return {"knn": apart.mean(axis=1), "occ": fitted(train).outlier_score(test)}
 
 
 def with_bad_rows(train: np.ndarray, test: np.ndarray, bad: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,7 +5,6 @@ python -m benchmarks.waits score      occ score of one row, beside --release FOL
 python -m benchmarks.waits models     fit and score in Python, by the command and served, on few rows and on many
 python -m benchmarks.waits cores      one job against two
 python -m benchmarks.waits nightly    the share of overhead, and Airflow against occ run
-python -m benchmarks.waits million    occ results and occ report on a million result rows
 """
 
 import argparse
@@ -34,7 +33,7 @@ from occ.study.compute import UnitComputer, prepare_split
 from occ.study.plan import build_detector, plan_units
 from occ.study.run import run_units
 from occ.study.spec import load_spec
-from occ.study.store import open_study, save_study, unit_path, write_unit
+from occ.study.store import open_study, save_study, write_unit
 from occ.tracking.client import QUIET_SETTINGS, embedded_store
 from tests.model.production_line import good_rows
 from tests.platform.airflow_api import Up
@@ -210,24 +209,8 @@ def nightly(folder: Path) -> None:
     print(f"through Airflow: {seconds:.0f} s, {seconds / direct:.2f} times as long")
 
 
-def million(folder: Path) -> None:
-    """Each unit of a large plan is a link to a real one, of the same detector on a small dataset."""
-    detectors = ["knn", "lof", "parzen", "abod"]
-    spec = load_spec("marques2023", name="seed", datasets=["sklearn-wine"], detectors=detectors, repeats=1)
-    run_units(seed := save_study(spec, plan_units(spec)))
-    real = seed.units.groupby("detector")["key"].agg(list)
-    spec = load_spec("marques2023", name="large", detectors=detectors, repeats=103)
-    for unit in save_study(spec, plan_units(spec)).units.itertuples():
-        unit_path(unit.key).hardlink_to(unit_path(real[unit.detector][unit.split % len(real[unit.detector])]))
-    tell("occ results, reading every unit", timed(*OCC, "results", "large"))
-    tell("occ results, again", timed(*OCC, "results", "large"))
-    build = "from occ.report.study import *; from occ.study.store import *; write_report(open_study('large'))"
-    tell("the report", timed("-c", build))
-    tell("the report, unchanged", timed("-c", build))
-
-
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (commands, score, models, cores, nightly, million)}
+    jobs = {job.__name__: job for job in (commands, score, models, cores, nightly)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=jobs)
     parser.add_argument("--release", type=Path, help="for score: a checkout of an earlier release")

@@ -176,15 +176,17 @@ def in_row_order(fold_scores: Sequence[np.ndarray], folds: np.ndarray) -> np.nda
 
 
 def settle_ties(final: Ensemble, features: Features, folds: np.ndarray, held_out: np.ndarray) -> None:
-    """Gives rows that recur in a view the score that the final members give them, as all new rows like them will get.
+    """Raises rows that recur in a view to the score that the final members give them, as new rows like them will get.
 
-    The folds' slightly different scores for them would otherwise decide whether a whole kind of row is flagged.
+    The folds' slightly lower scores would otherwise have a whole kind of row flagged. None is lowered: rows may look
+    alike, and normal, only because the final members have learnt from them.
     """
     rows = view_rows(final.views, features)
     for scores, member in zip(held_out, final.members, strict=True):
         if final.views[member.view].part != "known bad":
             alike, examples, which = recurring(Geometry(rows(member.view)).copy_groups, folds, 4)
-            scores[alike] = replace(final, members=(member,)).member_scores(features.take(examples))[0][which]
+            settled = replace(final, members=(member,)).member_scores(features.take(examples))[0][which]
+            scores[alike] = np.fmax(scores[alike], settled)
 
 
 def cross_fuse(rule: FusionRule, held_out: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, list[Fusion]]:

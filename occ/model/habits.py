@@ -5,7 +5,6 @@ Rows that come in runs or in groups carry less evidence than their number. The m
 """
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -14,32 +13,12 @@ from scipy.special import chdtri
 from occ.features import Features
 from occ.features.rhythms import sums_by
 from occ.model.causes import Reason
-from occ.model.pipeline import Judge, Model
-from occ.steps import step
+from occ.model.pipeline import Habits, Judge, Model
 
 _FEWEST_BLOCKS = 8
 _SURE = 0.002
 _EXPLAINED_ROWS = 100
 _MOST_ROWS = 30_000
-
-
-@step("habits", learnt="runs alike new_levels causes")
-@dataclass(frozen=True)
-class Habits:
-    """`runs` and `alike` have a place for each number, then each category, and last for the high scores."""
-
-    rows: int  # that were looked at, which may be a sample
-    group_size: float  # among those, of the group that a row is in, on average
-    runs: np.ndarray  # the design effect of rows that follow each other
-    alike: np.ndarray  # the correlation of rows within a group
-    new_levels: np.ndarray  # for each category, the share of the last fifth of rows whose level was new
-    causes: tuple[tuple[str, tuple[str, ...], int], ...]  # of the most unusual rows: kind, columns and count
-
-
-@step("judge_with_habits", learnt="profile novelty ensembles calibration habits")
-@dataclass(frozen=True)
-class JudgeWithHabits(Judge):
-    habits: Habits
 
 
 def _runs(marks: np.ndarray) -> np.ndarray:
@@ -92,7 +71,7 @@ def learn_habits(
 
 def habits_of(model: Model) -> Habits:
     """The most cautious of its judges'. A model that stored none takes its rows as independent."""
-    found = [judge.habits for judge in model.judges if isinstance(judge, JudgeWithHabits)]
+    found = [judge.habits for judge in model.judges if judge.habits]
     if not found:
         width = len(model.profile.low) + len(model.schema.levels) + 1
         return Habits(model.summary.rows, 1, np.ones(width), np.zeros(width), np.zeros(len(model.schema.levels)), ())

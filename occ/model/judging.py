@@ -12,7 +12,7 @@ from occ.features import Features
 from occ.features.novelty import learn_novelty
 from occ.features.profile import Profile
 from occ.features.timeline import predecessors
-from occ.model.habits import JudgeWithHabits, learn_habits
+from occ.model.habits import learn_habits
 from occ.model.pipeline import Judge
 
 _STRETCHES = 20
@@ -100,4 +100,4 @@ def fit_judge(
         rate_left = float(seen) * (seen > 3 * rate + 3 * together / max(len(end), 1))
     judge = Judge(*situation, profile, novelty, fitted.ensembles, Conformal(tuple(held_out)))
     habits = learn_habits(judge, features, scores, dependence.groups, dependence.series is not None)
-    return Judging(JudgeWithHabits(**vars(judge), habits=habits), fitted, scores, rate_seen, rate_left)
+    return Judging(replace(judge, habits=habits), fitted, scores, rate_seen, rate_left)

@@ -28,7 +28,7 @@ def split_off_labels(table: Table, label: str) -> tuple[Table, np.ndarray]:
     """The table without that column or an earlier run's results, and which rows it marks as bad. A blank is good."""
     name = table.require(label)
     levels, codes = table.levels(name, literal=True)
-    keys = [level_key(level) for level in levels]
+    keys = [level_key(level.strip(" .!,;")) for level in levels]
     marks = set(keys) - {""}
     if "-1" in marks and marks <= {"-1", "0", "1"}:
         bad = {"-1"}
@@ -43,5 +43,8 @@ def split_off_labels(table: Table, label: str) -> tuple[Table, np.ndarray]:
             "Use true or 1 for a bad row and false or 0 for a good one, or call the good ones 'normal'."
         )
     dropped = {name, *(RESULT_COLUMNS if set(RESULT_COLUMNS) <= set(table.columns) else ())}
-    rest = replace(table, columns={key: column for key, column in table.columns.items() if key not in dropped})
-    return rest, np.array([key in bad for key in keys])[codes]
+    kept, is_bad = {key: column for key, column in table.columns.items() if key not in dropped}, np.isin(keys, [*bad])
+    taken = [f"Rows are taken as bad where {name!r} is {listed(np.array(levels)[is_bad].tolist(), 10)}."] * bool(
+        is_bad.any()
+    )
+    return replace(table, columns=kept, notes=(*table.notes, *taken)), is_bad[codes]

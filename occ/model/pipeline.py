@@ -61,7 +61,20 @@ def without_group(features: Features, group: int) -> Features:
     return replace(features, codes=codes)
 
 
-@step("judge", learnt="profile novelty ensembles calibration")
+@step("habits", learnt="runs alike new_levels causes")
+@dataclass(frozen=True)
+class Habits:
+    """How normal rows behave in bulk. `runs` and `alike` have each number, each category, and last the high scores."""
+
+    rows: int  # that were looked at, which may be a sample
+    group_size: float  # among those, of the group that a row is in, on average
+    runs: np.ndarray  # the design effect of rows that follow each other
+    alike: np.ndarray  # the correlation of rows within a group
+    new_levels: np.ndarray  # for each category, the share of the last fifth of rows whose level was new
+    causes: tuple[tuple[str, tuple[str, ...], int], ...]  # of the most unusual rows: kind, columns and count
+
+
+@step("judge", learnt="profile novelty ensembles calibration habits")
 @dataclass(frozen=True)
 class Judge:
     """The pipeline for rows in one of the timeline's contexts, whose group it either knows or does not look at."""
@@ -72,6 +85,7 @@ class Judge:
     novelty: Novelty
     ensembles: tuple[Ensemble, ...]
     calibration: Conformal
+    habits: Habits | None = None
 
     def raw_scores(self, features: Features) -> np.ndarray:
         """A row for each ensemble."""

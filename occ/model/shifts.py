@@ -9,9 +9,8 @@ from scipy.special import gammaln
 from occ.features import Features
 from occ.features.wording import level_text, number_text
 from occ.model.chance import SHIFT_CHANCE
-from occ.model.habits import Habits
 from occ.model.kept_rows import Sample
-from occ.model.pipeline import Model
+from occ.model.pipeline import Habits, Model
 
 _SMALLEST_SHIFT = 0.15
 _PLAIN_SHIFT = 0.5  # a test that could miss a gap this wide does not count as one

@@ -223,3 +223,9 @@ def two_of_forty_sensors_part(r):
         return noise(r, count, 38).assign(left=level, right=2 * level + r.normal(gap, 0.05, count))
 
     return rows(1000, 0), rows(1000, 0), rows(200, 0.4)
+
+
+@case
+def groups_with_codes_of_their_own(r):
+    tables = grouped(r, "unit_id", "unit {}".format, 120, lambda r, count: np.full(count, 12))
+    return [table.assign(short=table.unit_id.str[5:] + "x", long="code " + table.unit_id) for table in tables]
