@@ -228,4 +228,4 @@ def two_of_forty_sensors_part(r):
 @case
 def groups_with_codes_of_their_own(r):
     tables = grouped(r, "unit_id", "unit {}".format, 120, lambda r, count: np.full(count, 12))
-    return [table.assign(short=table.unit_id.str[5:] + "x", long="code " + table.unit_id) for table in tables]
+    return [table.assign(short="u" + table.unit_id.str[5:], long="code " + table.unit_id) for table in tables]
