@@ -126,7 +126,10 @@ def _inferred(table: Table, name: str) -> tuple[str, str]:
     distinct = pc.unique(pc.utf8_normalize(known, "NFKC"))
     numeric, units = cells.matches(distinct, cells.ANY_NUMBER), pc.extract_regex(distinct, _WITH_UNIT).drop_null()
     has_units = len(distinct) > 12 and len(units) > 0.8 * len(distinct) and len(pc.unique(units.field("unit"))) <= 3
-    if has_units or cells.matches(known, cells.ANY_NUMBER).mean() >= 0.5 or numeric.sum() > max(5, len(numeric) / 2):
+    is_number = cells.matches(known, cells.ANY_NUMBER)
+    if len(distinct) <= 12 and (~is_number).sum() >= max(10, 0.02 * len(known)):  # a short scale, as in 1, 2, 3+
+        return _word_role(table, name)
+    if has_units or is_number.mean() >= 0.5 or numeric.sum() > max(5, len(numeric) / 2):
         values = table.numbers(name)
         as_codes = cells.matches(known, "^0[0-9]+$").any() or cells.matches(known, "^[0-9]{15,}$").all()
         if role := _number_role(name, values[~np.isnan(values)], bool(as_codes)):

@@ -48,13 +48,12 @@ def group_evidence(column: Column, codes: np.ndarray, numbers: np.ndarray) -> fl
     shares = np.append(_share_between(values, codes), 0)
     is_even, is_named = sizes.var() < sizes.mean() / 3, is_named_like_a_label(column.name)
     if column.role == "number":  # what goes with a measurement changes smoothly with it, and with a label at random
-        means = (
-            sums_by(codes, values)[:, shares.argmax() % max(values.shape[1], 1)] / sizes if shares.max() > 0.3 else None
-        )
-        is_label = (
-            means is not None and np.diff(means).var() > 1.2 * means.var() and sizes.var() < sizes.mean() ** 2 / 4
-        )
-        return shares.max() * (len(sizes) >= 15 and is_label)
+        if not (shares > 0.3).any():
+            return 0
+        means = sums_by(codes, values)[:, shares[:-1] > 0.3] / sizes[:, None]
+        is_label = np.median(np.diff(means, axis=0).var(axis=0) / means.var(axis=0)) > 1.2
+        are_enough = len(sizes) >= 15 or (is_even and is_in_runs(codes))
+        return shares.max() * (is_label and are_enough and sizes.var() < sizes.mean() ** 2 / 4)
     is_made_so = (is_even and len(sizes) >= 15) or (is_in_runs(codes) and (is_named or len(sizes) >= 15))
     is_many = len(sizes) >= (15 if is_named else 30) and (is_named or shares.max() > 0.2)
     return (0.01 + shares.mean()) * (shares.max() > 0.1 if column.role == "id" else is_made_so or is_many)

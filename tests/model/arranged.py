@@ -229,3 +229,20 @@ def two_of_forty_sensors_part(r):
 def groups_with_codes_of_their_own(r):
     tables = grouped(r, "unit_id", "unit {}".format, 120, lambda r, count: np.full(count, 12))
     return [table.assign(short="u" + table.unit_id.str[5:], long="code " + table.unit_id) for table in tables]
+
+
+@case
+def a_dozen_numbered_machines_one_after_another(r):
+    def rows(first, count, size, shift=0):
+        table, ids = units(r, first, np.full(count, size))
+        return table.assign(machine=ids, **noise(r, len(table), 2).add_prefix("own_") + shift)
+
+    return rows(1, 14, 100), rows(100, 100, 10), rows(300, 10, 10, shift=30)
+
+
+@case
+def a_scale_that_ends_in_a_word(r):
+    def rows(count, *levels):
+        return noise(r, count, 2).assign(children=r.choice(levels or ["0", "1", "2", "3+"], count))
+
+    return rows(1000), rows(1000), rows(100, "unknown")
