@@ -140,8 +140,7 @@ class ObjectPath:
         return self.read_bytes().decode(encoding)
 
     def open(self, mode: Literal["rb"]) -> io.BufferedReader:
-        copy = ask(self.key, lambda store: _copy(store, self.key, _version(store, self.key)))
-        return io.BufferedReader(_Reader(copy))
+        return io.BufferedReader(_Reader(_copy(self.key, _version(self.key))))
 
     def upload(self, file: IO[bytes]) -> None:
         def send(store: Any) -> None:
@@ -156,21 +155,25 @@ class ObjectPath:
             ask(self.key, lambda store: thread.submit(send, store).result())
 
 
-def _version(store: Any, key: str) -> tuple[int, bytes | None]:
-    with store.open_input_file(key) as file:
+def _version(key: str) -> tuple[int, bytes | None]:
+    with ask(key, lambda store: store.open_input_file(key)) as file:
         return file.size(), file.metadata().get("ETag")
 
 
 @lru_cache(maxsize=1)
-def _copy(store: Any, key: str, version: tuple[int, bytes | None]) -> IO[bytes]:
+def _copy(key: str, version: tuple[int, bytes | None]) -> IO[bytes]:
     """Readers seek about and open a file several times, so the last one is kept on disk, with no name."""
     copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the cache or a reader holds it)
-    with store.open_input_file(key) as source:
-        while block := source.read(_BLOCK_BYTES):
-            copy.write(block)
-    copy.flush()
-    if _version(store, key) != version:
+
+    def fetch(store: Any) -> None:
+        with store.open_input_file(key) as source:
+            while block := source.read_at(_BLOCK_BYTES, min(copy.tell(), source.size())):
+                copy.write(block)
+
+    ask(key, fetch)
+    if _version(key) != version:
         raise OSError(f"{SCHEME}{key} was replaced while it was read. Try again.")
+    copy.flush()
     return copy
 
 

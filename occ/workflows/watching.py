@@ -105,12 +105,8 @@ class _Scorer:
                         )
         except Unreadable as error:
             content, outcome = stamp_of(entry), self._broken(name, _printable(str(error)), history)
-        is_cut = (
-            outcome
-            and outcome[0].problem
-            and not is_in_lines(entry)
-            and may_be_unfinished(self.folder, entry, self.settings)
-        )
+        is_unreadable = outcome and outcome[0].problem and not is_in_lines(entry)
+        is_cut = is_unreadable and may_be_unfinished(self.folder, entry, self.settings)
         if is_cut or self.folder.entry(entry.name) != entry:
             return None
         records = Records(self.folder)  # a pass that was taken for dead may have got there first
