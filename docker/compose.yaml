@@ -12,6 +12,10 @@ x-database: &database # read by the drivers, so that no URI holds the password
   PGUSER: occ
   PGPASSWORD: ${OCC_POSTGRES_PASSWORD:?run make cluster}
 
+x-store-login: &store-login
+  AWS_ACCESS_KEY_ID: ${OCC_STORE_KEY:-occ-store}
+  AWS_SECRET_ACCESS_KEY: ${OCC_STORE_SECRET:?run make cluster}
+
 x-checks: &checks
   interval: 30s
   timeout: 30s
@@ -23,7 +27,7 @@ x-airflow: &airflow
   env_file:
     - ../occ/services/airflow.env
   environment:
-    <<: *database
+    <<: [*database, *store-login]
     AIRFLOW_HOME: /var/lib/airflow
     AIRFLOW__CORE__DAGS_FOLDER: /opt/occ/dags
     AIRFLOW__CORE__EXECUTOR: CeleryExecutor
@@ -49,7 +53,10 @@ x-airflow: &airflow
     MLFLOW_TRACKING_URI: http://mlflow:5000
     MLFLOW_TRACKING_USERNAME: admin
     MLFLOW_TRACKING_PASSWORD: ${OCC_ADMIN_PASSWORD:?run make cluster}
+    AWS_ENDPOINT_URL: ${OCC_STORE_ENDPOINT:-http://seaweedfs:8333}
+    AWS_REGION: ${OCC_STORE_REGION:-us-east-1}
     OCC_HOME: /var/lib/occ
+    OCC_STORE: ${OCC_STORE:-}
     OCC_MLFLOW_UI: http://127.0.0.1:${OCC_MLFLOW_PORT:-5000}
     OCC_NIGHTLY_STUDY: ${OCC_NIGHTLY_STUDY:-}
     OCC_NIGHTLY_SCHEDULE: ${OCC_NIGHTLY_SCHEDULE:-}
@@ -99,6 +106,31 @@ services:
       <<: *checks
       interval: 5s
       test: redis-cli -p 6379 ping | grep PONG
+
+  seaweedfs: # an option: put COMPOSE_PROFILES=store and OCC_STORE=s3://occ in docker/.env
+    image: chrislusf/seaweedfs:4.18
+    profiles: [store]
+    restart: unless-stopped
+    init: true
+    environment: *store-login
+    entrypoint: [env]
+    command: # only S3 asks for a login, so its other servers stay on the container's loopback
+      - sh
+      - -c
+      - |
+        echo s3.bucket.create -name occ | weed shell -master 127.0.0.1:9333.19333 &
+        exec weed server -dir /var/lib/objects -ip 127.0.0.1 -s3 -s3.ip.bind 0.0.0.0 \
+          -s3.port 8333 -s3.port.grpc 18333 -s3.port.iceberg 0 -filer.port 8888 -filer.port.grpc 18888 \
+          -master.port 9333 -master.port.grpc 19333 -master.telemetry=false -master.volumeSizeLimitMB 256 \
+          -master.peers none -volume.port 9340 -volume.port.grpc 19340 -volume.max 0
+    volumes:
+      - objects:/var/lib/objects
+    ports:
+      - 127.0.0.1:8333:8333
+    healthcheck:
+      <<: *checks
+      interval: 5s
+      test: echo s3.bucket.list | weed shell -master 127.0.0.1:9333.19333 | grep -w occ
 
   mlflow:
     <<: *image
@@ -181,4 +213,5 @@ services:
 volumes:
   database:
   artifacts:
+  objects:
   store:

@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 os.environ["OCC_EMBEDDINGS"] = "none"  # tests that need an encoder name it
+# Tests reach only the store that they start, with its own login.
+for name in [name for name in os.environ if name.startswith(("AWS_", "OCC_STORE"))]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 
 def pytest_runtest_setup(item):

@@ -17,6 +17,7 @@ SECRET_BYTES = {
     "OCC_SESSION_KEY": 32,
     "OCC_POSTGRES_PASSWORD": 24,
     "OCC_REDIS_PASSWORD": 24,
+    "OCC_STORE_SECRET": 24,
 }
 
 
@@ -25,11 +26,13 @@ def write_private(path: Path, text: str) -> None:
 
 
 def ensure_secrets(path: Path) -> None:
-    """Writes NAME=value lines that only their owner can read. A file that exists is kept."""
-    if not path.exists():
-        values = {name: secrets.token_hex(size) for name, size in SECRET_BYTES.items()}
-        values["OCC_FERNET_KEY"] = base64.urlsafe_b64encode(os.urandom(32)).decode()
-        write_private(path, "".join(f"{name}={value}\n" for name, value in values.items()))
+    """Writes NAME=value lines that only their owner can read. A file that exists gains those that it lacks."""
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    values = {name: secrets.token_hex(size) for name, size in SECRET_BYTES.items()}
+    values["OCC_FERNET_KEY"] = base64.urlsafe_b64encode(os.urandom(32)).decode()
+    known = {line.partition("=")[0].strip() for line in lines}
+    if new := [f"{name}={value}" for name, value in values.items() if name not in known]:
+        write_private(path, "\n".join([*lines, *new, ""]))
 
 
 if __name__ == "__main__":

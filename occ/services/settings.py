@@ -10,7 +10,7 @@ from dotenv import dotenv_values
 from joblib import cpu_count
 
 import occ
-from occ.files import home
+from occ.files import configured, home
 from occ.services.secrets import ensure_secrets, write_private
 from occ.tracking.client import QUIET_SETTINGS
 
@@ -67,6 +67,7 @@ def _inherited() -> dict[str, str]:
         **os.environ,
         **{name: str(path.resolve()) for name, path in paths.items() if path.exists()},
         "OCC_HOME": str(home()),
+        "OCC_STORE": str(configured("OCC_STORE") or ""),
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         "no_proxy": no_proxy,
     }

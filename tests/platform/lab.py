@@ -130,7 +130,8 @@ class Lab:
         return {path.name: path.stat().st_mtime_ns for path in (self.home / "units").glob("*.parquet")}
 
     def results(self, name="small"):
-        printed = CliRunner().invoke(main, ["results", name], env={"OCC_HOME": str(self.home)}, catch_exceptions=False)
+        where = {name: value for name, value in self.environment.items() if name.startswith(("OCC_", "AWS_"))}
+        printed = CliRunner().invoke(main, ["results", name], env=where, catch_exceptions=False)
         return pd.read_csv(io.StringIO(printed.stdout)).drop(columns="seconds")
 
     def mlflow(self):
