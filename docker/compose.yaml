@@ -118,7 +118,8 @@ services:
       - sh
       - -c
       - |
-        echo s3.bucket.create -name occ | weed shell -master 127.0.0.1:9333.19333 &
+        until echo s3.bucket.create -name occ | weed shell -master 127.0.0.1:9333.19333 2>&1 | grep created
+        do sleep 1; done &
         exec weed server -dir /var/lib/objects -ip 127.0.0.1 -s3 -s3.ip.bind 0.0.0.0 \
           -s3.port 8333 -s3.port.grpc 18333 -s3.port.iceberg 0 -filer.port 8888 -filer.port.grpc 18888 \
           -master.port 9333 -master.port.grpc 19333 -master.telemetry=false -master.volumeSizeLimitMB 256 \

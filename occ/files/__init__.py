@@ -73,7 +73,8 @@ def _home_path() -> Path:
 
 def store_place() -> Place:
     """OCC_STORE, or else OCC_HOME. It may not exist yet."""
-    return configured("OCC_STORE") or _home_path()
+    own = _home_path()  # a wrong one is told of now, and not after the work
+    return configured("OCC_STORE") or own
 
 
 def home(*parts: str) -> Path:

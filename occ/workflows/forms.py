@@ -23,10 +23,10 @@ def form_folder(kind: str) -> Place:
     return configured(f"OCC_{kind.upper()}") or store(kind)
 
 
-def _inside(kind: str, name: str) -> Place:
+def _inside(kind: str, name: str | Place) -> Place:
     folder = form_folder(kind)
-    if "\0" in name or (path := place(name, folder).resolve()) == folder or not is_within(path, folder):
-        raise OccError(f"{name!r} is not inside {folder}. Put it there, and give its path from that folder.")
+    if "\0" in str(name) or (path := place(name, folder).resolve()) == folder or not is_within(path, folder):
+        raise OccError(f"{str(name)!r} is not inside {folder}. Put it there, and give its path from that folder.")
     return path
 
 
@@ -35,7 +35,7 @@ def input_path(name: str) -> Place:
     if not path.exists():
         raise OccError(f"There is no {name!r} in {form_folder('files')}. Put it there, or correct the name.")
     for entry in path.rglob("*"):  # a folder of documents may hold links that lead out
-        _inside("files", str(entry))
+        _inside("files", entry)
     return path
 
 

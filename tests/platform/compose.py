@@ -89,6 +89,10 @@ class Cluster:
         self.supervisor.wait_until(lambda: local_page(self.ports["8333"], "/healthz") is not None)
         self.wait_for("seaweedfs")
 
+    def kill(self, name):
+        self.supervisor.kill(name)
+        self.supervisor.running.pop(name)[1].wait()
+
     def store_login(self):
         settings = self.environment("worker")
         return {name: value for name, value in settings.items() if name.startswith("AWS_")}

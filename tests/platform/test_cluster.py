@@ -81,9 +81,9 @@ def test_two_celery_workers_that_share_only_the_store_outlive_a_kill_and_an_outa
         hanging = lab.hanging_workers(2)
         owners = {worker.environ()[MARK].rpartition("/")[2]: worker for worker in hanging}
         kept = units()
-        cluster.supervisor.kill("two")
+        cluster.kill("two")
         wait_for(lambda: not is_alive(owners["two"]), "the worker to die")
-        cluster.supervisor.kill("seaweedfs")
+        cluster.kill("seaweedfs")
     wait_for(lambda: "does not answer" in logs(), "a worker to find the store down")
     time.sleep(5)
     cluster.start_store()

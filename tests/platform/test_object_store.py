@@ -303,7 +303,7 @@ def test_a_wrong_setting_gets_one_line_with_no_credential(setting, value, words,
 def test_an_outage_is_waited_out_and_one_that_lasts_blames_no_file(root, server, monkeypatch):
     study, content = finished(), random.Random(0).randbytes(45_000_000)
     copy_file(LINE / "model.occ", root / "m.occ")
-    server.supervisor.kill("seaweedfs")
+    server.kill("seaweedfs")
     with monkeypatch.context() as patch:
         patch.setenv("OCC_STORE_PATIENCE", "0")
         for words in (["results", "small"], ["score", root / "m.occ", LINE / "rows.csv"], ["watch", root]):
