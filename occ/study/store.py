@@ -10,9 +10,12 @@ studies/NAME/failures/KEY   why a unit last failed; it is tried again on the nex
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,7 @@ from occ.seeds import digest
 from occ.study.spec import StudySpec
 
 FORMAT_VERSION = 1
+READERS = 16
 # Readers take measures from the scores, never from their columns here. A column may be absent from an older unit.
 UNIT_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("scenario", "dataset", "task", "detector", "criterion")]
@@ -66,6 +70,18 @@ def read_table(path: Place, columns: list[str] | None = None) -> pa.Table | None
 
 def unit_path(key: str) -> Place:
     return store("units") / f"{key}.parquet"
+
+
+def read_units(keys: Iterable[str], columns: list[str]) -> Iterator[pa.Table | None]:
+    """In order. An object store is asked for several at once, since most of a request's time is waiting."""
+    folder, read = store("units"), partial(read_table, columns=columns)
+    paths = (folder / f"{key}.parquet" for key in keys)
+    if not isinstance(folder, ObjectPath):
+        yield from map(read, paths)
+        return
+    with ThreadPoolExecutor(READERS) as pool:
+        while batch := list(islice(paths, 2 * READERS)):
+            yield from pool.map(read, batch)
 
 
 def written_at(keys: pd.Series) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from occ.study.store import read_table, unit_path
+from occ.study.store import read_units
 
 
 class Searched(NamedTuple):
@@ -30,8 +30,9 @@ def spelt(value: Any) -> str:
 
 def searches(results: pd.DataFrame) -> Iterator[Searched]:
     """Of those results that were tuned."""
-    for key, rows in itertools.groupby(results[results["loss"].notna()].itertuples(), lambda row: row.key):
-        unit = read_table(unit_path(key), ["criterion", "trials", "trial_roc_auc"])
+    tuned = results[results["loss"].notna()]
+    units = read_units((key for key, _ in itertools.groupby(tuned["key"])), ["criterion", "trials", "trial_roc_auc"])
+    for (_, rows), unit in zip(itertools.groupby(tuned.itertuples(), lambda row: row.key), units, strict=True):
         stored = {} if unit is None else {row["criterion"]: row for row in unit.to_pylist()}
         for row in (row for row in rows if stored.get(row.criterion, {}).get("trials")):
             trials, chosen = json.loads(stored[row.criterion]["trials"]), json.loads(row.params)

@@ -10,6 +10,7 @@ import uuid
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from subprocess import PIPE
 
 import numpy as np
@@ -298,6 +299,29 @@ def test_a_wrong_setting_gets_one_line_with_no_credential(setting, value, words,
     [line] = result.output.splitlines()
     assert result.exit_code == 1 and words in line and not list(tmp_path.glob("*:"))
     assert "K7MDENG" not in line + "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("status", "error"), [*((code, StoreDown) for code in (408, 429, 500, 502, 503)), (403, OSError)]
+)
+def test_a_gateway_that_is_busy_is_asked_again_and_one_that_refuses_is_not(root, monkeypatch, status, error):
+    asked = []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway, ThreadPoolExecutor(1) as pool:
+        pool.submit(gateway.serve_forever, 0.01)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{gateway.server_port}")
+        monkeypatch.setenv("OCC_STORE_PATIENCE", "0.5")
+        try:
+            with pytest.raises(error):
+                (root / "a").exists()
+        finally:
+            gateway.shutdown()
+    assert len(asked) == len(set(asked)) if status == 403 else len(asked) > len(set(asked))
 
 
 def test_an_outage_is_waited_out_and_one_that_lasts_blames_no_file(root, server, monkeypatch):
