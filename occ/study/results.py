@@ -15,7 +15,7 @@ from occ.data.library import replaced_datasets
 from occ.errors import OccError, listed
 from occ.files import Place
 from occ.seeds import digest
-from occ.study.store import Study, read_table, unit_path, write_table
+from occ.study.store import Study, read_table, read_units, write_table
 from occ.study.summary import ENSEMBLES, NEEDED, OUTCOME, SUMMARY_SCHEMA, StoredRows, ensembles_under
 
 DAMAGED = "Its stored file is damaged. The next run computes it again."
@@ -40,13 +40,15 @@ def unit_rows(path: Place) -> list[dict[str, Any]] | None:
     return StoredRows([unit], [0], [""]).with_measures().to_pylist()
 
 
-def _blocks(splits: Iterable[list[tuple[int, str, str]]], damaged: list[str]) -> Iterator[StoredRows]:
-    """Reads each split's units, given as (split, detector, key)."""
+def _blocks(
+    splits: Iterable[list[tuple[int, str, str]]], stored: Iterator[pa.Table | None], damaged: list[str]
+) -> Iterator[StoredRows]:
+    """Gathers each split's units, given as (split, detector, key). `stored` yields them in that order."""
     held: tuple[list, list, list] = [], [], []
-    scores, folder = 0, unit_path("any").parent  # finding the folder costs a fifth as much as reading a unit
+    scores = 0
     for units in splits:
         for split, detector, key in units:
-            if (unit := read_table(folder / f"{key}.parquet", NEEDED)) is None:
+            if (unit := next(stored)) is None:
                 damaged.append(key)
                 continue
             for column, value in zip(held, (unit, split, detector), strict=True):
@@ -77,7 +79,7 @@ def _stored_rows(
         units = zip(*(stale[name].tolist() for name in ("split", "detector", "key")), strict=True)
         splits, members = [list(own) for _, own in itertools.groupby(units, itemgetter(0))], _ensemble_members(study)
         parts = [SUMMARY_SCHEMA.empty_table()]
-        for block in _blocks(progress(splits), damaged):
+        for block in _blocks(progress(splits), read_units(stale["key"].tolist(), NEEDED), damaged):
             parts += [block.with_measures(), *block.ensembles(members)]
         stamps[stale.loc[stale["key"].isin(damaged), "split"]] = -1
         fresh = pa.concat_tables(parts)
