@@ -69,6 +69,7 @@ def occ(*words):
 
 
 def requests_to(server):
+    time.sleep(0.5)  # the server counts a request after it has answered
     counts = re.findall(rb"(?m)^SeaweedFS_s3_request_total\S* (\S+)", local_page(server.metrics_port, "/metrics"))
     return sum(map(float, counts))
 
