@@ -45,7 +45,9 @@ UNIT_SCHEMA = pa.schema(
 def write_table(path: Place, table: pa.Table, **facts: str) -> None:
     marked = table.replace_schema_metadata({"occ_format": str(FORMAT_VERSION), **facts})
     with atomic_file(path) as file:
-        pq.write_table(marked, file, compression="zstd", write_statistics=False)
+        # Scores hardly compress, and a decompressor for each column slows the reading of many units by half.
+        compression = {"trials": "zstd"} if "trials" in table.column_names else "zstd"
+        pq.write_table(marked, file, compression=compression, write_statistics=False)
 
 
 def read_table(path: Place, columns: list[str] | None = None) -> pa.Table | None:
