@@ -67,6 +67,7 @@ def test_a_stored_dataset_holds_its_rows_and_classes(fixture, occ_home):
     found, source = load_dataset(fixture.stem), pd.read_csv(fixture.with_suffix(".csv"))
     assert [found.classes[label] for label in found.labels] == source.pop("label").tolist()
     if found.is_text:
-        assert found.rows.sum(axis=1).tolist() == [7] * len(source)
+        pairs = source["note"].str.count("東京都") * (fixture.parts[-3] != "v1")  # since then, two terms
+        assert found.rows.sum(axis=1).tolist() == (7 + pairs).tolist()
     else:
         assert found.rows.tolist() == source.to_numpy().tolist() and found.inlier_class == "normal"
