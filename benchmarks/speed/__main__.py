@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Times occ beside the fastest peer, on one thread each.")
     listed = partial(str.split, sep=",")
     parser.add_argument("--parts", type=listed, default=list(INPUTS), help=f"of {','.join(INPUTS)}")
-    parser.add_argument("--detectors", type=listed, default=list(PEERS))
+    parser.add_argument("--detectors", type=listed, default=[name for name in PEERS if name not in PYTHON_LOOPS])
     parser.add_argument("--inputs", type=listed, help="generated shapes, or datasets by name")
     parser.add_argument("--csv", type=Path)
     parser.add_argument("--chart", type=Path)
@@ -85,7 +85,8 @@ def main() -> None:
     table = pd.DataFrame(rows)
     is_loop = table["detector"].isin(PYTHON_LOOPS)
     summary = summarised(table[~is_loop], "part")
-    print(f"\nThe peer's CPU time over occ's, without {', '.join(PYTHON_LOOPS)}\n{summary.to_string()}")
+    if len(summary):
+        print(f"\nThe peer's CPU time over occ's, without {', '.join(PYTHON_LOOPS)}\n{summary.to_string()}")
     for title, chosen in {
         "Those whose peers are Python loops": table[is_loop],
         "Each grid under sds against PyOD": table[table["part"] == "pyod"],

@@ -6,22 +6,21 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 PANELS = {
-    "One fit and score": (["single"], "input", 2),
-    "Whole grid under sds": (["sds"], "input", 10),
-    "Whole grid with folds": (["cv", "perturbation", "uniform"], "part", 15),
+    "One fit and score": (["single"], "input"),
+    "Whole grid under sds": (["sds"], "input"),
+    "Whole grid with folds": (["cv", "perturbation", "uniform"], "part"),
 }
 
 
 def draw_chart(table: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(10, 5.2), layout="constrained")
     order = table[table["part"] == "single"].groupby("detector")["ratio"].median().sort_values().index.tolist()
-    for axes, (title, (parts, series, target)) in zip(figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True):
+    for axes, (title, (parts, series)) in zip(figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True):
         for (label, rows), marker in zip(
             table[table["part"].isin(parts)].groupby(series, sort=False), "os^DvP", strict=False
         ):
             axes.scatter(rows["ratio"], rows["detector"].map(order.index), s=22, marker=marker, label=label, zorder=2)
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.axvline(target, color="grey", linestyle="--", linewidth=0.8, label="target for the mean")
         axes.set(
             title=title, xscale="log", xlabel="peer's time / occ's time", yticks=range(len(order)), yticklabels=order
         )

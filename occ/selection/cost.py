@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-# Seconds for a whole grid under sds: a constant, and terms in N, N D and N^2 (N in thousands).
+# Seconds for a whole grid under sds: a constant, and terms in N, N D and N^2 (N in thousands). Those of
+# gmm, parzen, lp and the two small networks are fitted to the times of benchmarks/protocol.py.
 GRID_SECONDS = {
-    "gmm": (0.005, 0.0, 0.0027, 0.45),
-    "parzen": (0.004, 0.0, 0.00005, 0.084),
+    "gmm": (0.005, 0.15, 0.0064, 0.001),
+    "parzen": (0.004, 0.028, 0.00001, 0.044),
     "svdd": (0.007, 0.0, 0.0001, 0.12),
-    "lp": (0.03, 0.28, 0.0013, 1.1),
+    "lp": (0.02, 0.0, 0.0001, 0.74),
     "knn_local": (0.003, 0.003, 0.00006, 0.006),
-    "autoencoder": (0.01, 0.38, 0.014, 1.7),
-    "deep_svdd": (0.07, 1.2, 0.009, 0.16),
+    "autoencoder": (0.01, 0.1, 0.022, 0.033),
+    "deep_svdd": (0.03, 0.2, 0.0036, 0.005),
     "knn": (0.002, 0.006, 0.00006, 0.005),
     "lof": (0.002, 0.01, 0.00006, 0.004),
     "loci": (0.002, 0.06, 0.0002, 0.088),

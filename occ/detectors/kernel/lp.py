@@ -23,7 +23,7 @@ TOLERANCE = 1e-7
 LEAST_SPAN = 1e-9
 SMALLEST_ISLAND = 128
 # From so many rows, and so great a mean share of a row in its own sum of similarities, the simplex is the slower.
-INTERIOR_ROWS, INTERIOR_SHARE = 800, 0.22
+INTERIOR_ROWS, INTERIOR_SHARE = 800, 0.13
 
 
 @jit
