@@ -153,7 +153,7 @@ def test_the_header_is_found(read, text, names):
         ("t.jsonl", '{"a": 1}\n[1]\n', "line 2"),
         ("t.xlsx", "a,b\n1,2\n", "cannot be read as a workbook"),
         ("t.parquet", "a,b\n1,2\n", "cannot be read as Parquet"),
-        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "t.csv.gz cannot be read"),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "t.csv.gz cannot be read"),
         ("t.json", '[{"a": 1},\n{"a" 2}]', "line 2"),
         ("t.pdf", "%PDF", "Give a .csv"),
     ],
