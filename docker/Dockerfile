@@ -1,7 +1,7 @@
 # One image for Airflow's components, the workers and MLflow. Build it from the project's root.
 FROM python:3.11-slim
 
-# Without `text`, the image lacks torch, the network detectors and sentence encoders.
+# Without `text`, the image lacks torch, two of the text paper's detectors and sentence encoders.
 ARG EXTRAS=cluster,text
 # PyPI's own torch brings several GB of CUDA.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
