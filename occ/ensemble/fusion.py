@@ -100,7 +100,9 @@ class HarmonicTails:
     def _surprises(self, scores: np.ndarray) -> np.ndarray:
         surprises, scores = np.zeros(scores.shape), _coarse(scores)
         for at, tail in self._tails.items():
-            surprises[at] = tail(scores[at : at + 1])
+            surprises[at], reference = tail(scores[at : at + 1]), self.references[at]
+            if reference[0] == reference[-1]:  # it has no tail, and its first stir must not drown the other members
+                surprises[at] = np.minimum(surprises[at], np.log(len(reference) + 1) + abs(scores[at] - reference[0]))
         return np.nan_to_num(surprises)
 
     def shares(self, scores: np.ndarray) -> np.ndarray:

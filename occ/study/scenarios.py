@@ -148,7 +148,7 @@ SCENARIOS = {
     "text_multi": Scenario(
         "Text, many normal classes",
         "Unsupervised: part of one class is hidden among all the other classes, and the same documents are scored.",
-        "a corpus",
+        "a corpus of two classes or more",
         _many_topics,
         test_share=None,
         outlier_share=0.1,
@@ -157,7 +157,7 @@ SCENARIOS = {
     "text_single": Scenario(
         "Text, one normal class",
         "Unsupervised: part of one class is hidden in one other class, and the same documents are scored.",
-        "a corpus",
+        "a corpus of two classes or more",
         _pairs_of_topics,
         test_share=None,
         outlier_share=0.05,
@@ -166,7 +166,7 @@ SCENARIOS = {
     "text_semi": Scenario(
         "Text, semi-supervised",
         "Detectors learn from part of each normal class, and score the rest with part of the outlying class.",
-        "a corpus",
+        "a corpus of two classes or more",
         _many_topics,
         test_share=0.5,
         is_text=True,

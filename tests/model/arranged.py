@@ -103,7 +103,7 @@ def newest_row_first(r):
 
 def daily(r, count):
     when = hours(0, count)
-    is_busy = (when.hour >= 8) & (when.hour < 18) & (when.dayofweek < 5)
+    is_busy = (when.hour >= 8) & (when.hour < 18) & (when.day_of_week < 5)
     return noise(r, count, 2).assign(
         when=when.strftime("%d.%m.%Y %H:%M"), load=20 + 40 * is_busy + r.normal(0, 2, count)
     ), is_busy

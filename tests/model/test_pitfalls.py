@@ -201,9 +201,9 @@ def test_a_rare_normal_kind_is_learnt_and_hides_no_fault(columns, spread, tmp_pa
 
 
 def test_a_tight_budget_drops_the_costly_members_and_says_so(tmp_path):
-    AutoOneClass(time_budget=1).fit(normal(400, 100)).save(tmp_path / "lean.occ")
+    AutoOneClass(time_budget=0.4).fit(normal(400, 100)).save(tmp_path / "lean.occ")
     model = load(tmp_path / "lean.occ")
-    assert "To keep within 1 s, the two whitened members were dropped." in model.notes_
+    assert "To keep within 0.4 s, the two whitened members were dropped." in model.notes_
     assert len(model.leaderboard_) > 3 and not any("whitened" in line["member"] for line in model.leaderboard_)
     assert flagged(model, normal(50, 100, seed=1) + 2) == 1
 
@@ -219,6 +219,7 @@ def test_calibration_scores_come_from_members_that_never_saw_the_row(monkeypatch
 
     monkeypatch.setattr(members.Ensemble, "member_scores", watched)
     monkeypatch.setattr("occ.model.training.listed_suspects", lambda *_: ((), ""))
+    monkeypatch.setattr("occ.model.judging.learn_habits", lambda *_: None)  # these two only word reasons
     rows = np.vstack([normal(120), normal(120)[:40]])
     AutoOneClass(detector="knn").fit(rows)
     assert sorted(scored) == sorted(rows[:, 0])

@@ -155,7 +155,9 @@ def test_two_first_runs_at_once_on_one_store(new_lab, undisturbed):
 
 
 def test_two_first_starts_at_once_share_one_mlflow_store(new_lab):
-    script = "from occ.tracking.client import *; print(experiment_id(connect(), 'shared'))"
+    script = (
+        "from occ.tracking import client, experiments; print(experiments.experiment_id(client.connect(), 'shared'))"
+    )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     starts = [new_lab.launch([sys.executable, "-c", script], **pipes) for _ in range(2)]
     answers = {new_lab.finish(start).stdout.strip() for start in starts}

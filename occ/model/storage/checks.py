@@ -51,3 +51,11 @@ def check_scores(model: Model, cells: Any) -> np.ndarray:
     """Each judge's scores before calibration, which would hide a small change."""
     features = model.read(cells if model.schema.matrix else as_table(cells))
     return np.concatenate([judge.raw_scores(seen) for judge, _, seen in model.cases(features, History())])
+
+
+def check_terms(model: Model, cells: Any) -> list[str]:
+    """The words that are read in the cells. Where another member leads, the scores would not show a change in them."""
+    if not model.schema.of_role("text") or model.schema.matrix:
+        return []
+    features = model.read(as_table(cells))
+    return sorted(features.terms[at] for at in features.counts.indices)

@@ -14,7 +14,7 @@ from occ.data.tables.sources import checked_zip
 from occ.errors import OccError
 from occ.files import Place, atomic_file
 from occ.model.pipeline import Model
-from occ.model.storage.checks import check_cells, check_scores
+from occ.model.storage.checks import check_cells, check_scores, check_terms
 from occ.model.storage.format1 import migrate
 from occ.model.storage.packing import Packer, Unpacker
 
@@ -28,6 +28,7 @@ def _versions() -> dict[str, str]:
 def save_model(model: Model, path: Place) -> None:
     pack, cells = Packer(), check_cells(model)
     parts = {"model": pack(model), "check_rows": pack(cells), "check_scores": pack(check_scores(model, cells))}
+    parts["check_terms"] = check_terms(model, cells)
     with atomic_file(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
         file.writestr("model.json", json.dumps({"format": FORMAT_VERSION, "versions": _versions(), **parts}))
         for at, array in enumerate(pack.arrays):
@@ -54,6 +55,7 @@ def load_model(path: Place) -> Model:
                 )
         slack = 0.05 if model.schema.encoder else 1e-4  # an encoder computes in single precision
         is_same = np.isclose(check_scores(model, cells), scores, rtol=slack, atol=slack) | np.isnan(scores)
+        is_same &= document["format"] == 1 or document["check_terms"] == check_terms(model, cells)
     except OccError as error:
         raise OccError(f"{path} cannot be opened: {str(error).rstrip('.')}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, AttributeError):
