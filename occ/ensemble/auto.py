@@ -166,7 +166,7 @@ def fit_auto(features: Features, folds: np.ndarray, most_rows: int, seed: int, w
     if MAIN_VIEW in final.views:
         final, spoken = _with_rare_kinds(final, features, folds, held_out, scores)
         scores = cross_fuse(rule, spoken, folds)[0] if final.rare_kinds else scores
-    return Fitted((replace(final, fusion=rule(references(spoken))),), scores, held_out, tuple(board))
+    return Fitted((replace(final, fusion=rule(references(spoken))).released(),), scores, held_out, tuple(board))
 
 
 def are_documents(rows: Rows) -> bool:

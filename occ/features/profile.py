@@ -92,8 +92,10 @@ class Profile:
         scaled = self.filled(standardised)
         binary = np.ones(len(self.centre), dtype=bool)
         binary[: len(self.low)] = (self.low == 0) & (self.high == 1)
-        as_given = np.where(np.isnan(encoded), self.centre + self.scale * scaled, encoded)
-        design = np.where(binary, np.clip(as_given, -self.farthest, self.farthest), scaled)
+        given = encoded[:, binary]
+        given = np.where(np.isnan(given), self.centre[binary] + self.scale[binary] * scaled[:, binary], given)
+        design = scaled
+        design[:, binary] = np.clip(given, -self.farthest, self.farthest)
         return replace(features, design=design, origin=np.where(binary, 0, -self.centre / self.scale)[: len(self.low)])
 
 

@@ -52,6 +52,7 @@ class Geometry:
             if isinstance(value, Geometry):
                 value.release()
         self._memo.clear()
+        vars(self).pop("distances", None)
         self.budget = Budget(0)
 
     @cached_property

@@ -9,7 +9,7 @@ from occ.features.views.base import TextView, View
 from occ.geometry import Rows
 from occ.steps import step
 
-_FEWEST_COLUMNS = 64
+_FEWEST_COLUMNS, _MOST_COLUMNS = 64, 10_000
 
 
 @step("embeddings", learnt="covers_empty_")
@@ -32,7 +32,7 @@ class Vectors(View):
     def fit(self, features: Features, rows: Rows) -> bool:
         listed = [at for at, name in enumerate(features.names[: features.numbers.shape[1]]) if name.endswith("]")]
         self.columns_ = np.array(listed or range(features.numbers.shape[1]), int)
-        if len(self.columns_) < _FEWEST_COLUMNS:
+        if not _FEWEST_COLUMNS <= len(self.columns_) <= _MOST_COLUMNS:
             return False
         vectors = np.nan_to_num(features.numbers[:, self.columns_])
         spreads, lengths = np.quantile(vectors.std(axis=0), [0.05, 0.95]), np.linalg.norm(vectors, axis=1)
