@@ -66,8 +66,11 @@ class Profile:
 
     def standardised(self, features: Features) -> np.ndarray:
         """In standard deviations from the mean, with NaN where blank."""
+        return self._deviations(_encoded(features, self.level_counts, self.common_levels))
+
+    def _deviations(self, encoded: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            distances = (_encoded(features, self.level_counts, self.common_levels) - self.centre) / self.scale
+            distances = (encoded - self.centre) / self.scale
         return np.clip(distances, -self.farthest, self.farthest)
 
     def filled(self, standardised: np.ndarray) -> np.ndarray:
@@ -88,13 +91,12 @@ class Profile:
 
     def with_design(self, features: Features) -> Features:
         """Adds the finite matrix that views start from. Columns of 0 and 1 stay so."""
-        encoded, standardised = _encoded(features, self.level_counts, self.common_levels), self.standardised(features)
-        scaled = self.filled(standardised)
+        encoded = _encoded(features, self.level_counts, self.common_levels)
+        design = self.filled(self._deviations(encoded))
         binary = np.ones(len(self.centre), dtype=bool)
         binary[: len(self.low)] = (self.low == 0) & (self.high == 1)
         given = encoded[:, binary]
-        given = np.where(np.isnan(given), self.centre[binary] + self.scale[binary] * scaled[:, binary], given)
-        design = scaled
+        given = np.where(np.isnan(given), self.centre[binary] + self.scale[binary] * design[:, binary], given)
         design[:, binary] = np.clip(given, -self.farthest, self.farthest)
         return replace(features, design=design, origin=np.where(binary, 0, -self.centre / self.scale)[: len(self.low)])
 

@@ -19,7 +19,7 @@ from occ.study.standings import BATCH_NOTE, leaderboard, with_batch_marks
 from occ.study.store import Study
 from occ.study.tables import results_csv, row_hashes
 from occ.study.trials import searches
-from occ.tracking.client import connect, page_address, receipt_path
+from occ.tracking.client import NOTE_TAG, connect, page_address, receipt_path
 from occ.tracking.experiments import experiment_id
 from occ.tracking.runs import MetricPoint, RunContents, RunSpec, show_runs
 from occ.tracking.trials import chosen_settings, write_trials
@@ -63,7 +63,7 @@ def _describe_cell(rows: pd.DataFrame, folder: Path) -> RunContents:
     return RunContents(
         params=chosen_settings(list(map(json.loads, good["params"]))) | first[[*CELL, "dataset_hash"]].to_dict(),
         metrics=[MetricPoint(name, value) for name, value in means.items()],
-        tags={"mlflow.note.content": " ".join(filter(None, notes))} | {name: tag for name, tag in tags.items() if tag},
+        tags={NOTE_TAG: " ".join(filter(None, notes))} | {name: tag for name, tag in tags.items() if tag},
         dataset=(first["dataset"], first["dataset_hash"]),
         failed=bool((rows["status"] == "failed").any()),
     )
@@ -142,7 +142,7 @@ def _describe_summary(
     return RunContents(
         params={"plan": study.reference, "repeats": study.spec.repeats, "seed": study.spec.seed},
         metrics=metrics + ([] if nights is None else _trend(nights)),
-        tags={"mlflow.note.content": "\n\n".join(_summary_notes(study, results, nights))[:5000]},
+        tags={NOTE_TAG: "\n\n".join(_summary_notes(study, results, nights))[:5000]},
     )
 
 
