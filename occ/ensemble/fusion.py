@@ -35,7 +35,10 @@ def _ranks_among(reference: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def batch_shares(member_scores: np.ndarray) -> np.ndarray:
-    """Reciprocal ranks as Marques et al. 2023 have them (section 5.6): among the batch, which is the last axis."""
+    """Reciprocal ranks as Marques et al. 2023 have them (section 5.6): among the batch, which is the last axis.
+
+    For studies only.
+    """
     order, count = np.argsort(-member_scores, axis=-1), member_scores.shape[-1]
     ordered, is_edge = np.take_along_axis(member_scores, order, -1), np.ones((*order.shape[:-1], count + 1), bool)
     is_edge[..., 1:-1] = ordered[..., 1:] != ordered[..., :-1]
@@ -44,11 +47,6 @@ def batch_shares(member_scores: np.ndarray) -> np.ndarray:
     shares = np.empty(order.shape)
     np.put_along_axis(shares, order, 1 / (RANK_OFFSET + (higher - lower + count + 1) / 2), -1)
     return shares
-
-
-def fuse_batch(member_scores: np.ndarray) -> np.ndarray:
-    """For studies only."""
-    return batch_shares(member_scores).sum(axis=0)
 
 
 @step("reciprocal_ranks", learnt="references")

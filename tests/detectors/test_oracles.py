@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from occ import make_detector
-from occ.ensemble.fusion import fuse_batch
+from occ.ensemble.fusion import batch_shares
 from occ.geometry import Geometry
 from occ.geometry.simplex import enclosing_ball
 from occ.metrics import adjusted_precision, mcc, roc_auc
@@ -129,4 +129,4 @@ def test_measures_and_fusion(case):
         cut = np.sort(scores)[::-1][truth.sum() - 1 : truth.sum() + 1]
         if cut[0] != cut[1]:  # the authors break a tie at the cut by row order
             assert adjusted_precision(scores, truth) == pytest.approx(expected["adjusted_precision_at_n"])
-    assert_allclose(fuse_batch(np.array(members)), data["rrf"]["query"])
+    assert_allclose(batch_shares(np.array(members)).sum(axis=0), data["rrf"]["query"])

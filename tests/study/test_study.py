@@ -7,7 +7,7 @@ import pytest
 
 from occ import OccError
 from occ.data.library import expand_names, load_dataset, save_user_dataset
-from occ.ensemble.fusion import fuse_batch
+from occ.ensemble.fusion import batch_shares
 from occ.metrics import roc_auc
 from occ.study.compute import UnitComputer
 from occ.study.plan import plan_units
@@ -63,7 +63,7 @@ def test_results_resume_and_do_not_depend_on_jobs_or_order(tmp_path, monkeypatch
     units = {name: read_table(unit_path(key)).to_pylist()[1] for name, key in split["key"].dropna().items()}
     better = [name for name in units if units[name]["loss"] < split["loss"].mean()]
     assert json.loads(split.loc["rrf_selected", "params"]) == {"members": better}
-    fused = fuse_batch(np.array([unit["outlier_score"] for unit in units.values()]))
+    fused = batch_shares(np.array([unit["outlier_score"] for unit in units.values()])).sum(axis=0)
     assert split.loc["rrf_all", "roc_auc"] == roc_auc(fused, np.array(units["knn"]["is_outlier"]))
 
 
